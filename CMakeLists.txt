@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.28)
+project(breakeven VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BREAKEVEN_CUDA "Build the GPU side" ON)
+option(BREAKEVEN_PYTHON "Build the Python module" ON)
+option(BREAKEVEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+
+include(GNUInstallDirs)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_subdirectory(src)
+add_subdirectory(cli)
+if(BREAKEVEN_PYTHON)
+  add_subdirectory(python)
+endif()
+if(BREAKEVEN_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()
+include(cmake/install.cmake)

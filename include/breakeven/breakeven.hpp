@@ -1,0 +1,9 @@
+// The whole public interface.
+#pragma once
+
+#include <breakeven/array.hpp>
+#include <breakeven/devices.hpp>
+#include <breakeven/dtype.hpp>
+#include <breakeven/errors.hpp>
+#include <breakeven/operations.hpp>
+#include <breakeven/options.hpp>

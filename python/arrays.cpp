@@ -1,0 +1,186 @@
+#include "arrays.hpp"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <dlpack/dlpack.h>
+#include <fmt/format.h>
+#include <nanobind/stl/string_view.h>
+#include <numpy/arrayobject.h>
+
+#include <array>
+#include <bit>
+
+namespace breakeven::python {
+namespace {
+
+nb::object checked(void* created) {
+  if (created == nullptr) throw nb::python_error();
+  return nb::steal(static_cast<PyObject*>(created));
+}
+
+PyArrayObject* as_array(nb::handle object) {
+  return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
+
+nb::handle libraries() {
+  static const nb::handle module = nb::module_::import_("breakeven._libraries").release();
+  return module;
+}
+
+[[noreturn]] void refuse_dtype(nb::handle dtype, const char* operation) {
+  throw TypeError(fmt::format(
+      "{}: dtype {} is not supported; use bool, an integer of 8 to 64 bits, float32 or float64",
+      operation, nb::str(dtype).c_str()));
+}
+
+/// `kind` is NumPy's letter.
+std::optional<DType> dtype_by_kind(char kind, int64_t bytes) {
+  if (kind == 'b') return DType::boolean;
+  if ((kind == 'i' || kind == 'u') && bytes > 0 && bytes <= 8) {
+    return integer_dtype(static_cast<int>(bytes), kind == 'i');
+  }
+  if (kind == 'f' && bytes == 4) return DType::float32;
+  if (kind == 'f' && bytes == 8) return DType::float64;
+  return std::nullopt;
+}
+
+DType dtype_of_descr(PyArray_Descr* descr, const char* operation) {
+  if (const auto dtype = dtype_by_kind(descr->kind, PyDataType_ELSIZE(descr))) return *dtype;
+  refuse_dtype(reinterpret_cast<PyObject*>(descr), operation);
+}
+
+View view_of_numpy(PyArrayObject* array, const char* operation) {
+  const int rank = PyArray_NDIM(array);
+  View view{PyArray_DATA(array),
+            dtype_of_descr(PyArray_DESCR(array), operation),
+            {PyArray_DIMS(array), PyArray_DIMS(array) + rank},
+            {}};
+  const int shift = std::countr_zero(static_cast<unsigned>(size_of(view.dtype)));
+  for (int axis = 0; axis < rank; ++axis)
+    view.strides.push_back(PyArray_STRIDE(array, axis) >> shift);
+  return view;
+}
+
+char kind_of(DLDataType type) {
+  switch (type.code) {
+    case kDLBool: return 'b';
+    case kDLInt: return 'i';
+    case kDLUInt: return 'u';
+    case kDLFloat: return 'f';
+    default: return '?';
+  }
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+}
+
+DType dtype_from(nb::handle dtype) {
+  PyArray_Descr* descr = nullptr;
+  if (PyArray_DescrConverter(dtype.ptr(), &descr) == 0) {
+    const nb::python_error unknown;
+    const nb::str text(dtype);
+    const std::string_view name = text.c_str();
+    if (!name.starts_with("torch.")) refuse_dtype(dtype, "breakeven");
+    return dtype_from(nb::cast(name.substr(6)));
+  }
+  const nb::object owner = checked(descr);
+  return dtype_of_descr(descr, "breakeven");
+}
+
+PyArray PyArray::from_library(nb::handle library, nb::handle object, const char* operation) {
+  PyArray array;
+  array.object_ = nb::borrow(object);
+  array.library_ = nb::borrow(library);
+  // The capsule stays unconsumed, so it frees the tensor when it is dropped.
+  array.holder_ = library.attr("export")(object);
+  const auto* managed =
+      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(array.holder_.ptr(), "dltensor"));
+  if (managed == nullptr) throw nb::python_error();
+  const DLTensor& tensor = managed->dl_tensor;
+  const auto dtype = dtype_by_kind(kind_of(tensor.dtype), tensor.dtype.bits / 8);
+  if (!dtype) refuse_dtype(object.attr("dtype"), operation);
+
+  View& view = array.view_;
+  view = {static_cast<char*>(tensor.data) + tensor.byte_offset,
+          *dtype,
+          {tensor.shape, tensor.shape + tensor.ndim},
+          {}};
+  view.strides = tensor.strides == nullptr ? row_major_strides(view.shape)
+                                           : Dims(tensor.strides, tensor.strides + tensor.ndim);
+  const DLDeviceType place = tensor.device.device_type;
+  if (place == kDLCUDA || place == kDLCUDAManaged) {
+    view.location = Location::on_gpu(tensor.device.device_id);
+  } else if (place != kDLCPU && place != kDLCUDAHost) {
+    throw TypeError(fmt::format("{}: an array lies on neither the host nor a CUDA GPU", operation));
+  }
+  return array;
+}
+
+PyArray PyArray::adopt(nb::handle object, bool is_written, const char* operation) {
+  if (!PyArray_CheckExact(object.ptr())) {
+    const nb::object library = libraries().attr("library_of")(object);
+    if (!library.is_none()) return from_library(library, object, operation);
+  }
+  const bool is_array = PyArray_Check(object.ptr());
+  if (is_written && !is_array) {
+    throw TypeError(fmt::format("{}: cannot write into a {}; pass an array", operation,
+                                nb::type_name(object.type()).c_str()));
+  }
+  if (is_written && !PyArray_ISWRITEABLE(as_array(object))) {
+    throw ValueError(fmt::format("{}: the array to be written is read-only", operation));
+  }
+  PyArray array;
+  array.object_ = nb::borrow(object);
+  if (!is_array || !PyArray_ISBEHAVED_RO(as_array(object))) {
+    array.holder_ = checked(PyArray_CheckFromAny(
+        object.ptr(), nullptr, 0, 0, NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED, nullptr));
+  }
+  array.view_ = view_of_numpy(as_array(array.holder_ ? array.holder_ : object), operation);
+  return array;
+}
+
+PyArray PyArray::input(nb::handle object, const char* operation) {
+  return adopt(object, false, operation);
+}
+
+PyArray PyArray::output(nb::handle object, const char* operation) {
+  return adopt(object, true, operation);
+}
+
+PyArray PyArray::result(const ResultSpec& spec, std::span<const PyArray* const> operands) {
+  for (const PyArray* operand : operands) {
+    if (!operand->library_ || operand->view_.location != spec.location) continue;
+    nb::list shape;
+    for (const int64_t extent : spec.shape) shape.append(extent);
+    const nb::object empty =
+        operand->library_.attr("empty")(operand->object_, shape, name_of(spec.dtype));
+    return from_library(operand->library_, empty, "breakeven");
+  }
+  constexpr std::array type_numbers = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,
+                                       NPY_INT64,  NPY_UINT8,   NPY_UINT16, NPY_UINT32,
+                                       NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
+  PyArray array;
+  array.object_ = checked(PyArray_SimpleNew(spec.shape.size(), spec.shape.begin(),
+                                            type_numbers[static_cast<int>(spec.dtype)]));
+  array.view_ = view_of_numpy(as_array(array.object_), "breakeven");
+  array.is_new_ = true;
+  return array;
+}
+
+void* PyArray::stream() const {
+  if (!view_.location.is_gpu()) return nullptr;
+  return PyLong_AsVoidPtr(library_.attr("stream")(object_).ptr());
+}
+
+nb::object PyArray::finish() {
+  // As in NumPy, a new result with no axes is a scalar.
+  if (is_new_) return checked(PyArray_Return(as_array(object_.release())));
+  if (!library_ && holder_ && PyArray_CopyInto(as_array(object_), as_array(holder_)) < 0) {
+    throw nb::python_error();
+  }
+  return object_;
+}
+
+}  // namespace breakeven::python

@@ -1,0 +1,52 @@
+// Python's arrays as views: NumPy's through its C interface, CuPy's and PyTorch's through DLPack.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <breakeven/operations.hpp>
+#include <span>
+
+namespace breakeven::python {
+
+namespace nb = nanobind;
+
+void import_numpy();
+
+/// Takes whatever numpy.dtype does, and PyTorch's dtypes.
+DType dtype_from(nb::handle dtype);
+
+/// Keeps a Python array alive, and shows it as a view.
+class PyArray {
+ public:
+  /// Takes anything that NumPy can make an array of.
+  static PyArray input(nb::handle object, const char* operation);
+
+  /// Takes an array that is to be written.
+  static PyArray output(nb::handle object, const char* operation);
+
+  /// A new array, of the kind of the operands.
+  static PyArray result(const ResultSpec& spec, std::span<const PyArray* const> operands);
+
+  const View& view() const { return view_; }
+
+  /// The stream on which its library queues work, if it lies on a GPU.
+  void* stream() const;
+  bool shares_stream_with(const PyArray& other) const {
+    return library_.is(other.library_) && view_.location == other.view_.location;
+  }
+
+  /// What the call returns, once the view is written.
+  nb::object finish();
+
+ private:
+  static PyArray adopt(nb::handle object, bool is_written, const char* operation);
+  static PyArray from_library(nb::handle library, nb::handle object, const char* operation);
+
+  nb::object object_;   ///< what the user gave, or gets
+  nb::object holder_;   ///< a DLPack capsule, or a copy in a form that the kernels can use
+  nb::object library_;  ///< from _libraries.py; empty for NumPy
+  View view_;
+  bool is_new_ = false;
+};
+
+}  // namespace breakeven::python

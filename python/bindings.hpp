@@ -1,0 +1,10 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace breakeven::python {
+
+void bind_devices(nanobind::module_& module);
+void bind_operations(nanobind::module_& module);
+
+}  // namespace breakeven::python

@@ -1,0 +1,85 @@
+from typing import Any, Literal, final
+
+from numpy.typing import ArrayLike, DTypeLike
+
+type _Overflow = Literal["error", "wrap"]
+type _Method = Literal["auto", "native"]
+
+__version__: str
+
+class DeviceError(RuntimeError): ...
+
+@final
+class CpuInfo:
+    name: str
+    cores: int
+    threads: int
+    vector_instructions: str
+    matrix_instructions: str
+    memory_bytes: int
+
+@final
+class GpuInfo:
+    index: int
+    name: str
+    compute_capability: tuple[int, int]
+    multiprocessors: int
+    cuda_cores: int | None
+    memory_bytes: int
+    peak_bytes_per_second: float
+    max_threads_per_block: int
+    max_block: list[int]
+    max_grid: list[int]
+    max_shared_bytes_per_block: int
+    problem: str
+
+@final
+class Machine:
+    cpu: CpuInfo
+    gpus: list[GpuInfo]
+    no_gpu_reason: str
+
+@final
+class Explanation:
+    device: str
+    device_reason: str
+    cpu_seconds: float | None
+    gpu_seconds: float | None
+    scheme: str
+    scheme_reason: str
+    int8_products: int
+    tiles: int
+    scratch_bytes: int
+
+def devices() -> Machine: ...
+def release_memory() -> None: ...
+def matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+    device: str = "auto",
+    overflow: _Overflow = "error",
+    method: _Method = "auto",
+) -> Any: ...
+def explain(
+    operation: str,
+    *operands: ArrayLike,
+    dtype: DTypeLike | None = None,
+    device: str = "auto",
+    overflow: _Overflow = "error",
+    method: _Method = "auto",
+) -> Explanation: ...
+def _overruled_matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+    device: str = "auto",
+    overflow: _Overflow = "error",
+    scheme: str | None = None,
+    scratch_limit: int | None = None,
+    guard: bool = True,
+) -> tuple[Any, Explanation]: ...

@@ -1,0 +1,38 @@
+#include <nanobind/stl/string.h>
+
+#include <breakeven/breakeven.hpp>
+
+#include "arrays.hpp"
+#include "bindings.hpp"
+
+namespace breakeven::python {
+namespace {
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const OverflowError& error) {
+    PyErr_SetString(PyExc_OverflowError, error.what());
+  } catch (const ValueError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const MemoryError& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
+  import_numpy();
+  nb::register_exception_translator(translate);
+  const nb::exception<DeviceError> device_error(module, "DeviceError", PyExc_RuntimeError);
+  device_error.attr("__module__") = "breakeven";
+  device_error.attr("__doc__") = "The device is absent, unusable or has failed.";
+  module.attr("__version__") = version();
+  bind_devices(module);
+  bind_operations(module);
+}
+
+}  // namespace breakeven::python

@@ -1,0 +1,58 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(hwy REQUIRED)
+find_package(FastFloat REQUIRED)
+# oneDNN's and OpenBLAS's own packages would also ask for OpenCL and Fortran.
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+find_path(DNNL_INCLUDE_DIR dnnl.h REQUIRED)
+find_library(OPENBLAS_LIBRARY openblas REQUIRED)
+find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
+
+set(folders core numeric cpu plan engine ops io measure report)
+list(TRANSFORM folders APPEND /*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ${folders})
+
+add_library(breakeven SHARED ${sources} cuda/requirements.cpp)
+add_library(breakeven::breakeven ALIAS breakeven)
+target_compile_features(breakeven PUBLIC cxx_std_20)
+target_include_directories(breakeven
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PRIVATE .)
+target_include_directories(breakeven SYSTEM PRIVATE ${DNNL_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIR})
+target_compile_definitions(breakeven PRIVATE
+  BREAKEVEN_VERSION="${PROJECT_VERSION}"
+  # The kernels gain nothing from the targets between SSE2, AVX2 and AVX-512.
+  "$<$<COMPILE_LANGUAGE:CXX>:HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|(HWY_AVX3-1))>")
+target_compile_options(breakeven PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-semantic-interposition>")
+target_link_options(breakeven PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+# Where LLVM's OpenMP stands in for GNU's, only the loader can match its symbols' versions.
+target_link_options(breakeven INTERFACE LINKER:--allow-shlib-undefined)
+target_link_libraries(breakeven PRIVATE
+  fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy OpenMP::OpenMP_CXX
+  ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
+
+# The command, the Python module and the tests also use the headers under src/.
+add_library(breakeven_internal INTERFACE)
+target_include_directories(breakeven_internal INTERFACE .)
+target_link_libraries(breakeven_internal INTERFACE breakeven fmt::fmt nlohmann_json::nlohmann_json)
+
+if(NOT BREAKEVEN_CUDA)
+  target_sources(breakeven PRIVATE cuda/absent.cpp)
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  # Machine code serves the later cards of its family; PTX serves those yet to come.
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 90-real 100-real 110-real 120)
+endif()
+enable_language(CUDA)
+find_package(CUDAToolkit 13 REQUIRED)
+file(GLOB gpu_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+list(FILTER gpu_sources EXCLUDE REGEX "absent|requirements")
+target_sources(breakeven PRIVATE ${gpu_sources})
+set_target_properties(breakeven PROPERTIES
+  CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY None)
+target_compile_options(breakeven PRIVATE
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--compress-mode=size>")
+# cudart is static and cuBLAS is loaded on first use, so one binary runs with or without a driver.
+target_link_libraries(breakeven PRIVATE CUDA::cudart_static)

@@ -1,0 +1,123 @@
+// What the engine asks of a device. Both operands of a product are given as lines along the inner
+// axis: A as it is and B transposed, so that entry (i, j) is the dot product of lines i and j.
+#pragma once
+
+#include <array>
+
+#include "core/host_memory.hpp"
+#include "core/matrix.hpp"
+#include "numeric/encoding.hpp"
+#include "numeric/joining.hpp"
+#include "numeric/sink.hpp"
+
+namespace breakeven {
+
+/// The multiples to which a back end needs the lines and the depth of its planes padded.
+struct Padding {
+  int lines;
+  int depth;
+};
+constexpr Padding cpu_padding{1, 64};
+constexpr Padding gpu_padding{32, 128};
+
+/// The int8 planes of one operand. The order of a line's elements is the back end's own affair.
+struct Planes {
+  int8_t* data = nullptr;  ///< plane 0
+  int64_t lines = 0;       ///< with padding, like depth
+  int64_t depth = 0;
+  int64_t line_stride = 0;
+  int64_t plane_stride = 0;
+
+  BE_PORTABLE int8_t* at(int plane, int64_t line) const {
+    return data + plane * plane_stride + line * line_stride;
+  }
+};
+
+struct SplitJob {
+  ConstMatrix source;
+  LineScales scales;  ///< for floats
+  Encoding encoding;
+  Planes planes;
+};
+
+/// terms[line] = constant + factor x (the sum of the line's digits, weighted): what the offsets of
+/// a digit code add to each entry in that line.
+struct OffsetJob {
+  Planes planes;
+  int digits = 0;
+  int64_t lines = 0;
+  Accumulator factor{};
+  Accumulator constant{};
+  Accumulator* terms = nullptr;
+
+  /// Adds one plane's share to a term.
+  BE_PORTABLE void add(Accumulator& term, int plane, int32_t digit_sum) const {
+    term.add_multiple(factor * Accumulator::from(digit_sum), uint64_t{1} << (8 * plane));
+  }
+};
+
+struct JoinJob {
+  const int32_t* products = nullptr;
+  int64_t row_stride = 0;
+  int64_t product_stride = 0;
+  int words = 1;
+  Joining joining;
+  const Accumulator* row_terms = nullptr;  ///< both or neither
+  const Accumulator* col_terms = nullptr;
+  Sink sink;
+};
+
+struct DirectJob {
+  ConstMatrix a;
+  ConstMatrix b;
+  int words = 1;  ///< 0 stands for 32-bit arithmetic
+  Sink sink;
+};
+
+/// Calls may return before their work is done, but run in order.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual Location location() const = 0;
+
+  /// Scratch memory, which must be dropped before the back end. Throws MemoryError.
+  virtual Buffer allocate(int64_t bytes) = 0;
+
+  /// Copies and casts within this device's memory.
+  virtual void copy(const ConstView& from, const View& to) = 0;
+
+  virtual std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) = 0;
+
+  /// Also writes a norm for each line of a, then of b.
+  virtual std::array<FloatSummary, 2> scan_floats(const ConstMatrix& a, const ConstMatrix& b,
+                                                  double* norms) = 0;
+
+  virtual void split(const SplitJob& job) = 0;
+  virtual void sum_offsets(const OffsetJob& job) = 0;
+
+  /// int8 by int8 to int32, all with unit column strides. No sum may pass 31 bits.
+  virtual void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) = 0;
+
+  virtual void join(const JoinJob& job) = 0;
+
+  /// BLAS, on matrices that it can take as they are. `accumulate` adds to what `out` holds.
+  virtual void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                               bool accumulate) = 0;
+
+  /// Delivers a dense matrix of doubles that hold whole numbers.
+  virtual void join_doubles(const double* values, const Sink& sink) = 0;
+
+  virtual void multiply_direct(const DirectJob& job) = 0;
+
+  virtual void wait() = 0;
+
+  /// Waits, then returns the lowest number of an entry that overflowed since the last call, or
+  /// no_overflow.
+  virtual int64_t finish() = 0;
+};
+
+}  // namespace breakeven

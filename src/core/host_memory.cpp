@@ -1,0 +1,121 @@
+#include "core/host_memory.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <breakeven/errors.hpp>
+#include <cstdlib>
+#include <fstream>
+#include <list>
+#include <mutex>
+#include <optional>
+
+#include "core/threads.hpp"
+#include "core/units.hpp"
+
+namespace breakeven {
+namespace {
+
+constexpr int64_t cache_line = 64;
+constexpr int64_t huge_page = 2 * mebibyte;
+constexpr int64_t smallest_cached = 64 * kibibyte;
+constexpr int64_t cache_capacity = 512 * mebibyte;
+constexpr int64_t smallest_checked = 256 * mebibyte;
+
+class ScratchCache {
+ public:
+  struct Block {
+    Buffer memory;
+    int64_t bytes = 0;
+  };
+
+  Block take(int64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
+      if (block->bytes < bytes || block->bytes > bytes + bytes / 4) continue;
+      Block found = std::move(*block);
+      held_ -= found.bytes;
+      blocks_.erase(block);
+      return found;
+    }
+    return {};
+  }
+
+  void give(Block block) {
+    const std::scoped_lock lock(mutex_);
+    held_ += block.bytes;
+    blocks_.push_front(std::move(block));
+    for (; held_ > cache_capacity; blocks_.pop_back()) held_ -= blocks_.back().bytes;
+  }
+
+  void clear() {
+    const std::scoped_lock lock(mutex_);
+    blocks_.clear();
+    held_ = 0;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::list<Block> blocks_;  // the most recently used first
+  int64_t held_ = 0;
+};
+
+ScratchCache& scratch_cache() {
+  static auto* cache = new ScratchCache;  // never destroyed: threads may outlive main
+  return *cache;
+}
+
+/// The number after `key` in a file of "key number" lines.
+std::optional<int64_t> read_field(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with(key)) return std::strtoll(line.c_str() + key.size(), nullptr, 10);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Buffer allocate_host(int64_t bytes) {
+  const int64_t alignment = bytes >= huge_page ? huge_page : cache_line;
+  const int64_t padded = round_up(greater<int64_t>(bytes, 1), alignment);
+  // Linux grants more than it has, and kills the process that touches it.
+  const bool plausible = bytes < smallest_checked || bytes <= available_host_memory();
+  void* memory = plausible ? std::aligned_alloc(alignment, padded) : nullptr;
+  if (memory == nullptr) {
+    throw MemoryError(fmt::format("out of host memory: {} needed, {} available",
+                                  format_bytes(bytes), format_bytes(available_host_memory())));
+  }
+  if (alignment == huge_page) madvise(memory, padded, MADV_HUGEPAGE);
+  return {memory, std::free};
+}
+
+Buffer allocate_host_scratch(int64_t bytes) {
+  // In a forked child the cache's lock may be held by a thread that no longer exists.
+  if (bytes < smallest_cached || bytes > cache_capacity || is_forked_child()) {
+    return allocate_host(bytes);
+  }
+  ScratchCache::Block block = scratch_cache().take(bytes);
+  if (!block.memory) block = {allocate_host(bytes), bytes};
+  void* memory = block.memory.get();
+  return {memory, [block](void*) mutable { scratch_cache().give(std::move(block)); }};
+}
+
+void release_host_scratch() {
+  if (!is_forked_child()) scratch_cache().clear();
+}
+
+int64_t total_host_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+int64_t available_host_memory() {
+  const auto free_kibibytes = read_field("/proc/meminfo", "MemAvailable:");
+  int64_t available = free_kibibytes ? *free_kibibytes * kibibyte : total_host_memory();
+  if (int64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) {
+    available =
+        lesser(available, limit - read_field("/sys/fs/cgroup/memory.stat", "anon ").value_or(0));
+  }
+  return available;
+}
+
+}  // namespace breakeven

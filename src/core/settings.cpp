@@ -1,0 +1,41 @@
+#include "core/settings.hpp"
+
+#include <fmt/format.h>
+
+#include <breakeven/errors.hpp>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <string>
+
+namespace breakeven {
+
+std::optional<int64_t> parse_bytes(std::string_view text) {
+  double amount = 0;
+  const auto [end, status] = std::from_chars(text.begin(), text.end(), amount);
+  if (status != std::errc{}) return std::nullopt;
+  std::string unit;
+  for (const char letter : std::string_view(end, text.end())) {
+    if (letter != ' ') unit += static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  }
+  if (!unit.empty() && unit != "B") {
+    const size_t power = std::string_view("KMGT").find(unit[0]);
+    const std::string rest = unit.substr(1);
+    if (power == std::string_view::npos || !(rest.empty() || rest == "B" || rest == "IB")) {
+      return std::nullopt;
+    }
+    amount = std::ldexp(amount, 10 * static_cast<int>(power + 1));
+  }
+  if (amount >= 0 && amount < 0x1p62) return static_cast<int64_t>(amount);
+  return std::nullopt;
+}
+
+std::optional<int64_t> gpu_memory_setting() {
+  const char* text = std::getenv("BREAKEVEN_GPU_MEMORY");
+  if (text == nullptr || *text == '\0') return std::nullopt;
+  if (const auto bytes = parse_bytes(text)) return bytes;
+  throw ValueError(fmt::format("BREAKEVEN_GPU_MEMORY='{}' is not a size such as 512M or 4G", text));
+}
+
+}  // namespace breakeven

@@ -1,0 +1,17 @@
+// What the environment sets.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "core/portable.hpp"
+
+namespace breakeven {
+
+/// Reads "1073741824", "512M", "1.5 GiB" and the like. K, M, G and T are powers of 1024.
+std::optional<int64_t> parse_bytes(std::string_view text);
+
+/// BREAKEVEN_GPU_MEMORY, read at each call. Throws ValueError where it is not a size.
+std::optional<int64_t> gpu_memory_setting();
+
+}  // namespace breakeven

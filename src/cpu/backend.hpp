@@ -1,0 +1,51 @@
+#pragma once
+
+#include <utility>
+
+#include "backend/backend.hpp"
+#include "core/host_copy.hpp"
+#include "cpu/kernels.hpp"
+
+namespace breakeven::cpu {
+
+/// Every call is complete when it returns. One object serves one thread.
+class CpuBackend final : public Backend {
+ public:
+  Location location() const override { return Location::host(); }
+  Buffer allocate(int64_t bytes) override { return allocate_host_scratch(bytes); }
+  void copy(const ConstView& from, const View& to) override { host_copy(from, to); }
+
+  std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) override {
+    return {cpu::scan_integers(a), cpu::scan_integers(b)};
+  }
+  std::array<FloatSummary, 2> scan_floats(const ConstMatrix& a, const ConstMatrix& b,
+                                          double* norms) override {
+    return {cpu::scan_floats(a, norms), cpu::scan_floats(b, norms + a.rows)};
+  }
+
+  void split(const SplitJob& job) override { cpu::split(job); }
+  void sum_offsets(const OffsetJob& job) override { cpu::sum_offsets(job); }
+  void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) override {
+    cpu::multiply_planes(a, b, out);
+  }
+  void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                       bool accumulate) override {
+    cpu::multiply_native(a, b, out, accumulate);
+  }
+
+  void join(const JoinJob& job) override { note(cpu::join(job)); }
+  void join_doubles(const double* values, const Sink& sink) override {
+    note(cpu::join_doubles(values, sink));
+  }
+  void multiply_direct(const DirectJob& job) override { note(cpu::multiply_direct(job)); }
+
+  void wait() override {}
+  int64_t finish() override { return std::exchange(first_overflow_, no_overflow); }
+
+ private:
+  void note(int64_t overflow) { first_overflow_ = lesser(first_overflow_, overflow); }
+
+  int64_t first_overflow_ = no_overflow;
+};
+
+}  // namespace breakeven::cpu

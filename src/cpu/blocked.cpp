@@ -1,0 +1,122 @@
+#include "cpu/blocked.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/blocked.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace breakeven::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<uint32_t> d32;
+constexpr hn::ScalableTag<uint64_t> d64;
+using V32 = hn::Vec<decltype(d32)>;
+using V64 = hn::Vec<decltype(d64)>;
+
+// Half the vector registers and more hold sums: AVX-512 has 32 of them, the others 16.
+constexpr int sum_registers = HWY_TARGET <= HWY_AVX3 ? 24 : 12;
+
+// The constructors are written out because GCC compiles implicit ones for the baseline target.
+struct WordSum {
+  V32 sum;
+
+  HWY_INLINE WordSum() : sum(hn::Zero(d32)) {}
+  HWY_INLINE void add(V32 a, V32 b) { sum = hn::MulAdd(a, b, sum); }
+  HWY_INLINE V32 total() const { return sum; }
+};
+
+struct PairSum {
+  V32 sum;
+
+  HWY_INLINE PairSum() : sum(hn::Zero(d32)) {}
+  HWY_INLINE void add(V32 a, V32 b) {
+    constexpr hn::ScalableTag<int16_t> d16;
+    const auto products = hn::WidenMulPairwiseAdd(hn::ScalableTag<int32_t>(), hn::BitCast(d16, a),
+                                                  hn::BitCast(d16, b));
+    sum = hn::Add(sum, hn::BitCast(d32, products));
+  }
+  HWY_INLINE V32 total() const { return sum; }
+};
+
+/// Keeps the two cross products of the 32-bit halves apart, so that no shift is in the loop.
+struct LongSum {
+  V64 low;
+  V32 cross;
+
+  HWY_INLINE LongSum() : low(hn::Zero(d64)), cross(hn::Zero(d32)) {}
+  HWY_INLINE void add(V64 a, V64 b) {
+    const V32 a_halves = hn::BitCast(d32, a);
+    const V32 b_halves = hn::BitCast(d32, b);
+    low = hn::Add(low, hn::MulEven(a_halves, b_halves));
+    cross = hn::MulAdd(a_halves, hn::Reverse2(d32, b_halves), cross);
+  }
+  HWY_INLINE V64 total() const {
+    const V32 both = hn::Add(cross, hn::Reverse2(d32, cross));
+    return hn::Add(low, hn::ShiftLeft<32>(hn::BitCast(d64, both)));
+  }
+};
+
+template <class Sum, int Vectors, class Word>
+HWY_NOINLINE void multiply_tile(const Block<Word>& block, int64_t row, int64_t col) {
+  constexpr hn::ScalableTag<Word> d;
+  constexpr int rows = Block<Word>::row_multiple;
+  constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(d));
+  const Word* a = block.a + row * block.a_stride;
+  const Word* b = block.b + col;
+  Word* sums = block.sums + row * block.sums_stride + col;
+
+  Sum tile[rows][Vectors];  // NOLINT(modernize-avoid-c-arrays): these must stay in registers
+  for (int64_t p = 0; p < block.depth; ++p, b += block.b_stride) {
+#pragma GCC unroll 8
+    for (int i = 0; i < rows; ++i) {
+      const auto factor = hn::Set(d, a[i * block.a_stride + p]);
+#pragma GCC unroll 8
+      for (int j = 0; j < Vectors; ++j) tile[i][j].add(factor, hn::Load(d, b + j * lanes));
+    }
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < rows; ++i) {
+#pragma GCC unroll 8
+    for (int j = 0; j < Vectors; ++j) {
+      Word* at = sums + i * block.sums_stride + j * lanes;
+      hn::Store(hn::Add(hn::Load(d, at), tile[i][j].total()), d, at);
+    }
+  }
+}
+
+template <class Sum, class Word>
+void multiply_block(const Block<Word>& block) {
+  constexpr int vectors = sum_registers / Block<Word>::row_multiple / (sizeof(Sum) / sizeof(V32));
+  constexpr int64_t width = vectors * sizeof(V32) / sizeof(Word);
+  for (int64_t col = 0; col < block.cols; col += width) {
+    for (int64_t row = 0; row < block.rows; row += Block<Word>::row_multiple) {
+      multiply_tile<Sum, vectors>(block, row, col);
+    }
+  }
+}
+
+void words_32(const Block<uint32_t>& block) { multiply_block<WordSum>(block); }
+void words_64(const Block<uint64_t>& block) { multiply_block<LongSum>(block); }
+void pairs(const Block<uint32_t>& block) { multiply_block<PairSum>(block); }
+
+}  // namespace
+}  // namespace breakeven::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace breakeven::cpu {
+
+HWY_EXPORT(words_32);
+HWY_EXPORT(words_64);
+HWY_EXPORT(pairs);
+
+void multiply_words(const Block<uint32_t>& block) { HWY_DYNAMIC_DISPATCH(words_32)(block); }
+void multiply_words(const Block<uint64_t>& block) { HWY_DYNAMIC_DISPATCH(words_64)(block); }
+void multiply_pairs(const Block<uint32_t>& block) { HWY_DYNAMIC_DISPATCH(pairs)(block); }
+
+}  // namespace breakeven::cpu
+#endif

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "cpu/isa.hpp"
+#include "numeric/sink.hpp"
+
+namespace breakeven::cpu {
+
+/// The lowest entry number that any thread reports.
+class FirstOverflow {
+ public:
+  void report(int64_t number) {
+    for (int64_t seen = lowest_; number < seen && !lowest_.compare_exchange_weak(seen, number);) {
+    }
+  }
+  int64_t lowest() const { return lowest_; }
+
+ private:
+  std::atomic<int64_t> lowest_ = no_overflow;
+};
+
+constexpr int max_run = 256;
+
+/// Finishes and stores up to max_run neighbouring entries of one row.
+template <int Words>
+int64_t deliver(const Sink& sink, int64_t row, int64_t col, const Wide<Words>* values, int count) {
+  int64_t first_overflow = no_overflow;
+  std::array<Wide<1>, max_run> finished;
+  const auto store = [&](const auto* bits) {
+    visit_bits(sink.out.dtype, [&](auto tag) {
+      using Bits = BE_TYPE(tag);
+      Bits* __restrict target = sink.out.at<Bits>(row, col);
+      const int64_t step = sink.out.col_stride;
+      for (int i = 0; i < count; ++i) target[i * step] = static_cast<Bits>(bits[i].word[0]);
+    });
+  };
+  if (sink.only_truncates()) {
+    store(values);
+    return no_overflow;
+  }
+  const Sink local = sink;  // a copy that the stores cannot alias
+  for (int i = 0; i < count; ++i) {
+    finished[i].word[0] = local.finish(row, col + i, values[i], first_overflow);
+  }
+  if (sink.carry.is_last) store(finished.data());
+  return first_overflow;
+}
+
+/// Delivers value(row, col) for rows first to last - 1 of a sink.
+template <class Value>
+int64_t deliver_rows(const Sink& sink, int64_t first, int64_t last, const Value& value) {
+  int64_t first_overflow = no_overflow;
+  std::array<decltype(value(0, 0)), max_run> values;
+  for (int64_t row = first; row < last; ++row) {
+    for (int64_t col = 0; col < sink.out.cols; col += max_run) {
+      const auto count = static_cast<int>(lesser<int64_t>(max_run, sink.out.cols - col));
+      for (int i = 0; i < count; ++i) values[i] = value(row, col + i);
+      first_overflow = lesser(first_overflow, deliver(sink, row, col, values.data(), count));
+    }
+  }
+  return first_overflow;
+}
+
+}  // namespace breakeven::cpu

@@ -1,0 +1,106 @@
+// Shares a direct product among the threads.
+#include <atomic>
+
+#include "core/threads.hpp"
+#include "cpu/deliver.hpp"
+#include "cpu/direct_tiles.hpp"
+#include "cpu/kernels.hpp"
+
+namespace breakeven::cpu {
+namespace {
+
+using TileKernel = int64_t (*)(const DirectJob&);
+
+struct Grid {
+  int64_t height;
+  int64_t width;
+  int64_t down;
+  int64_t across;
+  int64_t slices = 1;  ///< of the inner axis, when tiles alone would leave threads idle
+};
+
+Grid choose_grid(const DirectJob& job, int64_t max_lines, int threads) {
+  constexpr int64_t min_lines = 96;
+  constexpr int64_t min_depth = 2048;
+  const int64_t m = job.a.rows;
+  const int64_t n = job.b.rows;
+  int64_t down = ceil_div(m, max_lines);
+  int64_t across = ceil_div(n, max_lines);
+  const auto is_balanced = [&] {
+    return round_up(down * across, threads) * 9 <= down * across * 10;
+  };
+  while (!is_balanced() && greater(m / down, n / across) >= min_lines) {
+    ++(m / down >= n / across ? down : across);
+  }
+  Grid grid{ceil_div(m, down), lesser(max_lines, round_up(ceil_div(n, across), 16)), 0, 0};
+  grid.down = ceil_div(m, grid.height);
+  grid.across = ceil_div(n, grid.width);
+  grid.slices =
+      greater<int64_t>(1, lesser(threads / (grid.down * grid.across), job.a.cols / min_depth));
+  return grid;
+}
+
+int64_t run_tiles(const DirectJob& job, TileKernel kernel, int64_t max_lines, double grain) {
+  const int64_t m = job.a.rows;
+  const int64_t n = job.b.rows;
+  const int64_t k = job.a.cols;
+  const int threads = threads_for(static_cast<double>(m * n) * static_cast<double>(k + 4), grain);
+  if (threads == 1 && greater(m, n) <= max_lines) return kernel(job);
+
+  const Grid grid = choose_grid(job, max_lines, threads);
+  const int64_t depth = ceil_div(k, grid.slices);
+  const int64_t tiles = grid.down * grid.across;
+  Buffer memory;
+  if (grid.slices > 1) memory = allocate_host_scratch(grid.slices * m * n * sizeof(Accumulator));
+  auto* slices = static_cast<Accumulator*>(memory.get());
+
+  FirstOverflow overflow;
+  const int64_t tasks = tiles * grid.slices;
+  const int64_t batch = ceil_div(tasks, int64_t{64} * threads);
+  std::atomic<int64_t> next = 0;
+  parallel_team(threads, [&](int) {
+    for (int64_t first = 0; (first = next.fetch_add(batch)) < tasks;) {
+      for (int64_t task = first; task < lesser(first + batch, tasks); ++task) {
+        const int64_t slice = task / tiles;
+        const int64_t row = task % tiles / grid.across * grid.height;
+        const int64_t col = task % grid.across * grid.width;
+        const Sink sink = slices == nullptr ? job.sink : job.sink.slice(slices, slice);
+        overflow.report(kernel({job.a.block(row, slice * depth, grid.height, depth),
+                                job.b.block(col, slice * depth, grid.width, depth), job.words,
+                                sink.block(row, col, grid.height, grid.width)}));
+      }
+    }
+  });
+  if (slices == nullptr) return overflow.lowest();
+  return deliver_rows(job.sink, 0, m, [&](int64_t row, int64_t col) {
+    Accumulator sum{};
+    for (int64_t slice = 0; slice < grid.slices; ++slice)
+      sum += slices[(slice * m + row) * n + col];
+    return sum;
+  });
+}
+
+// Multiplications that repay waking a thread.
+constexpr double blocked_grain = 2e5;
+constexpr double dot_grain = 3e4;
+
+}  // namespace
+
+int64_t multiply_direct(const DirectJob& job) {
+  const bool is_thin = lesser(job.a.rows, job.b.rows) < 4 || job.a.rows * job.b.rows < 64;
+  if (job.words > 1 || is_thin || job.a.cols == 0) {
+    return run_tiles(job, dot_tile, max_dot_lines, dot_grain);
+  }
+  return run_tiles(job, blocked_tile, max_blocked_lines, blocked_grain);
+}
+
+void multiply_planes_by_pairs(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
+  const auto as_pairs = [](const ConstMatrix& lines) {
+    return ConstMatrix{lines.data,     DType::uint16,        lines.rows,
+                       lines.cols / 2, lines.row_stride / 2, 1};
+  };
+  run_tiles({as_pairs(a), as_pairs(b), 0, {.out = out}}, blocked_pair_tile, max_blocked_lines,
+            blocked_grain);
+}
+
+}  // namespace breakeven::cpu

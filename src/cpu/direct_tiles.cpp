@@ -1,0 +1,147 @@
+#include "cpu/direct_tiles.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "cpu/blocked.hpp"
+#include "cpu/deliver.hpp"
+#include "cpu/gather.hpp"
+
+namespace breakeven::cpu {
+namespace {
+
+constexpr int64_t chunk_depth = 256;
+
+template <class Word>
+Wide<1> sign_extended(Word word) {
+  return Wide<1>::from_bits(static_cast<std::make_signed_t<Word>>(word));
+}
+
+template <class Word, class Pack, class Multiply>
+int64_t packed_product(const DirectJob& job, const Pack& pack, const Multiply& multiply) {
+  // A chunk of b is used for all rows, and a band of a stays in the second-level cache.
+  constexpr int64_t band = 24 * Block<Word>::row_multiple * 4 / sizeof(Word);
+  // Odd numbers of cache lines keep rows out of each other's cache sets.
+  constexpr int64_t skew = 64 / sizeof(Word);
+  const int64_t depth = lesser(chunk_depth, job.a.cols);
+  const int64_t a_stride = round_up(depth, 2 * skew) + skew;
+  const int64_t stride = round_up(job.b.rows, Block<Word>::col_multiple) + skew;
+  const int64_t rows = round_up(job.a.rows, Block<Word>::row_multiple);
+  const int64_t words = lesser(band, rows) * a_stride + (depth + rows) * stride;
+  const Buffer memory = allocate_host_scratch(words * sizeof(Word));
+  Word* sums = static_cast<Word*>(memory.get());
+  Word* b = sums + rows * stride;
+  Word* a = b + depth * stride;
+  std::fill_n(sums, words, 0);
+
+  for (int64_t p = 0; p < job.a.cols; p += depth) {
+    pack(job.b.block(0, p, job.b.rows, depth).transposed(), b, stride);
+    for (int64_t row = 0; row < job.a.rows; row += band) {
+      const ConstMatrix lines = job.a.block(row, p, band, depth);
+      pack(lines, a, a_stride);
+      multiply(Block<Word>{a, a_stride, b, stride, sums + row * stride, stride, lines.rows,
+                           job.b.rows, lines.cols});
+    }
+  }
+  return deliver_rows(job.sink, 0, job.a.rows, [&](int64_t row, int64_t col) {
+    return sign_extended(sums[row * stride + col]);
+  });
+}
+
+template <class Word>
+int64_t word_product(const DirectJob& job) {
+  return packed_product<Word>(job, gather_integers<Word>,
+                              [](const Block<Word>& block) { multiply_words(block); });
+}
+
+/// A chunk of some lines, as words.
+template <class Word>
+struct Chunk {
+  static constexpr int64_t stride = chunk_depth + 64 / sizeof(Word);
+
+  alignas(64) std::array<Word, max_dot_lines * stride> words;
+  int64_t lines;
+  int64_t depth;
+  bool is_signed;
+
+  Chunk(const ConstMatrix& operand, int64_t first)
+      : lines(operand.rows),
+        depth(lesser(chunk_depth, operand.cols - first)),
+        is_signed(operand.dtype != DType::uint64) {
+    gather_integers(operand.block(0, first, lines, depth), words.data(), stride);
+  }
+
+  const Word* line(int64_t index) const { return &words[index * stride]; }
+
+  /// No magnitude is above 2 to this power.
+  int magnitude_bits() const {
+    uint64_t any = 0;
+    for (int64_t i = 0; i < lines; ++i) {
+      for (int64_t p = 0; p < depth; ++p) {
+        const uint64_t word = line(i)[p];
+        any |= word ^ (is_signed && static_cast<int64_t>(word) < 0 ? ~uint64_t{0} : 0);
+      }
+    }
+    return static_cast<int>(std::bit_width(any));
+  }
+};
+
+template <class Word, int Words>
+void add_dots(const Chunk<Word>& a, const Chunk<Word>& b, Wide<Words>* sums) {
+  // Values are mostly far smaller than their type, and then a chunk's sum fits one word.
+  constexpr int sum_bits = std::bit_width(uint64_t{chunk_depth});
+  const bool fits_word = Words == 1 || a.magnitude_bits() + b.magnitude_bits() + sum_bits < 64;
+  for (int64_t i = 0; i < a.lines; ++i) {
+    for (int64_t j = 0; j < b.lines; ++j) {
+      const Word* x = a.line(i);
+      const Word* y = b.line(j);
+      Wide<Words> sum = sums[i * b.lines + j];
+      if (fits_word) {
+        Word dot = 0;
+        for (int64_t p = 0; p < a.depth; ++p) dot += x[p] * y[p];
+        sum += Wide<Words>::extend(sign_extended(dot));
+      } else {
+        for (int64_t p = 0; p < a.depth; ++p) sum.add_product(x[p], a.is_signed, y[p], b.is_signed);
+      }
+      sums[i * b.lines + j] = sum;
+    }
+  }
+}
+
+template <class Word, int Words>
+int64_t dot_product(const DirectJob& job) {
+  std::array<Wide<Words>, max_dot_lines * max_dot_lines> sums;
+  std::fill_n(sums.begin(), job.a.rows * job.b.rows, Wide<Words>{});
+  for (int64_t p = 0; p < job.a.cols; p += chunk_depth) {
+    const Chunk<Word> a(job.a, p);
+    const Chunk<Word> b(job.b, p);
+    vectorized([&] { add_dots(a, b, sums.data()); });
+  }
+  return deliver_rows(job.sink, 0, job.a.rows,
+                      [&](int64_t row, int64_t col) { return sums[row * job.b.rows + col]; });
+}
+
+}  // namespace
+
+int64_t blocked_tile(const DirectJob& job) {
+  return job.words == 0 ? word_product<uint32_t>(job) : word_product<uint64_t>(job);
+}
+
+int64_t blocked_pair_tile(const DirectJob& job) {
+  const auto widen = [](const ConstMatrix& block, uint32_t* to, int64_t stride) {
+    gather<std::uint16_t>(block, to, stride, [](std::uint16_t pair, int64_t) {
+      const auto low = static_cast<std::uint16_t>(static_cast<int8_t>(pair));
+      return static_cast<uint32_t>(static_cast<int8_t>(pair >> 8)) << 16 | low;
+    });
+  };
+  return packed_product<uint32_t>(job, widen, multiply_pairs);
+}
+
+int64_t dot_tile(const DirectJob& job) {
+  if (job.words == 0) return dot_product<uint32_t, 1>(job);
+  int64_t first_overflow = no_overflow;
+  visit_words(job.words, [&](auto words) { first_overflow = dot_product<uint64_t, words()>(job); });
+  return first_overflow;
+}
+
+}  // namespace breakeven::cpu

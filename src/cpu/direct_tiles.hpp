@@ -1,0 +1,21 @@
+// One thread's share of a direct product. Each returns the first entry that overflowed.
+#pragma once
+
+#include "backend/backend.hpp"
+
+namespace breakeven::cpu {
+
+/// The most lines of either operand that each kernel takes at once.
+constexpr int64_t max_blocked_lines = 768;
+constexpr int64_t max_dot_lines = 32;
+
+/// Packs both operands and multiplies in register tiles. For at most one word.
+int64_t blocked_tile(const DirectJob& job);
+
+/// The same where each uint16 of the operands is two int8.
+int64_t blocked_pair_tile(const DirectJob& job);
+
+/// One dot product for each entry. For thin shapes, and for sums of several words.
+int64_t dot_tile(const DirectJob& job);
+
+}  // namespace breakeven::cpu

@@ -1,0 +1,52 @@
+// Which instructions the CPU side uses. ONEDNN_MAX_CPU_ISA lowers them, for oneDNN and for us.
+#pragma once
+
+#include <breakeven/devices.hpp>
+
+#include "core/portable.hpp"
+
+namespace breakeven::cpu {
+
+enum class VectorIsa : uint8_t { sse2, avx2, avx512 };
+enum class MatrixIsa : uint8_t { none, vnni, amx };
+
+struct Isa {
+  VectorIsa vector = VectorIsa::sse2;
+  MatrixIsa matrix = MatrixIsa::none;
+};
+
+/// The first call also limits Highway's choice to match.
+const Isa& isa();
+
+/// All but the name and the memory, which cost a file read each.
+CpuInfo quick_info();
+CpuInfo info();
+
+namespace detail {
+template <class Body>
+[[gnu::flatten, gnu::noinline]] void on_sse2(const Body& body) {
+  body();
+}
+template <class Body>
+[[gnu::flatten, gnu::target("avx2,fma,bmi,bmi2")]] void on_avx2(const Body& body) {
+  body();
+}
+template <class Body>
+[[gnu::flatten, gnu::target("avx512f,avx512vl,avx512dq,avx512bw,fma,bmi,bmi2")]] void on_avx512(
+    const Body& body) {
+  body();
+}
+}  // namespace detail
+
+/// Runs a plain loop that is compiled once for each instruction set. This is how the arithmetic
+/// shared with the GPU, which cannot be written in Highway's types, is vectorised.
+template <class Body>
+void vectorized(const Body& body) {
+  switch (isa().vector) {
+    case VectorIsa::avx512: return detail::on_avx512(body);
+    case VectorIsa::avx2: return detail::on_avx2(body);
+    default: return detail::on_sse2(body);
+  }
+}
+
+}  // namespace breakeven::cpu

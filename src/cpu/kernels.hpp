@@ -1,0 +1,26 @@
+// The CPU's steps of a product. Backend documents them. Those that deliver entries return the
+// lowest number of one that overflowed.
+#pragma once
+
+#include "backend/backend.hpp"
+
+namespace breakeven::cpu {
+
+Range scan_integers(const ConstMatrix& matrix);
+FloatSummary scan_floats(const ConstMatrix& lines, double* norms);
+
+void split(const SplitJob& job);
+void sum_offsets(const OffsetJob& job);
+
+int64_t join(const JoinJob& job);
+int64_t join_doubles(const double* values, const Sink& sink);
+
+void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out);
+void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                     bool accumulate);
+int64_t multiply_direct(const DirectJob& job);
+
+/// As multiply_planes, for CPUs on which oneDNN saturates.
+void multiply_planes_by_pairs(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out);
+
+}  // namespace breakeven::cpu

@@ -1,0 +1,66 @@
+// The products that oneDNN and OpenBLAS do for us.
+#include <cblas.h>
+#include <dnnl.h>
+#include <fmt/format.h>
+
+#include "backend/blas_layout.hpp"
+#include "core/threads.hpp"
+#include "cpu/isa.hpp"
+#include "cpu/kernels.hpp"
+
+namespace breakeven::cpu {
+namespace {
+
+CBLAS_TRANSPOSE transposed_if(bool condition) { return condition ? CblasTrans : CblasNoTrans; }
+
+/// `out` is one column, and `vector` one line.
+template <class Float, class Gemv>
+void matrix_by_vector(Gemv gemv, const ConstMatrix& lines, const ConstMatrix& vector,
+                      const Matrix& out, Float beta) {
+  const BlasLayout layout = BlasLayout::of(lines).value();
+  const auto step = [](int64_t count, int64_t stride) { return count == 1 ? 1 : stride; };
+  gemv(layout.row_major ? CblasRowMajor : CblasColMajor, CblasNoTrans, lines.rows, lines.cols, 1,
+       lines.at<Float>(0, 0), layout.leading, vector.at<Float>(0, 0),
+       step(vector.cols, vector.col_stride), beta, out.at<Float>(0, 0),
+       step(out.rows, out.row_stride));
+}
+
+template <class Float, class Gemm, class Gemv>
+void blas_product(Gemm gemm, Gemv gemv, const ConstMatrix& a, const ConstMatrix& b,
+                  const Matrix& out, Float beta) {
+  if (b.rows == 1) return matrix_by_vector(gemv, a, b, out, beta);
+  if (a.rows == 1) return matrix_by_vector(gemv, b, a, out.transposed(), beta);
+  const BlasLayout a_layout = BlasLayout::of(a).value();
+  const BlasLayout b_layout = BlasLayout::of(b).value();
+  gemm(CblasRowMajor, transposed_if(!a_layout.row_major), transposed_if(b_layout.row_major), a.rows,
+       b.rows, a.cols, 1, a.at<Float>(0, 0), a_layout.leading, b.at<Float>(0, 0), b_layout.leading,
+       beta, out.at<Float>(0, 0), out.row_stride);
+}
+
+}  // namespace
+
+void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                     bool accumulate) {
+  const ThreadLimit limit(thread_count());
+  if (out.dtype == DType::float32) {
+    blas_product<float>(cblas_sgemm, cblas_sgemv, a, b, out, accumulate ? 1 : 0);
+  } else {
+    blas_product<double>(cblas_dgemm, cblas_dgemv, a, b, out, accumulate ? 1 : 0);
+  }
+}
+
+void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
+  if (isa().matrix == MatrixIsa::none) return multiply_planes_by_pairs(a, b, out);
+  const ThreadLimit limit(thread_count());
+  const int32_t no_offset = 0;
+  // This entry point is exact. oneDNN's matmul primitive rounds sums above 2^24.
+  const dnnl_status_t status = dnnl_gemm_s8s8s32(
+      'N', 'T', 'F', a.rows, b.rows, a.cols, 1, a.at<int8_t>(0, 0), a.row_stride, 0,
+      b.at<int8_t>(0, 0), b.row_stride, 0, 0, out.at<int32_t>(0, 0), out.row_stride, &no_offset);
+  if (status == dnnl_out_of_memory) throw MemoryError("oneDNN is out of host memory");
+  if (status != dnnl_success) {
+    throw DeviceError(fmt::format("oneDNN failed with status {}", static_cast<int>(status)));
+  }
+}
+
+}  // namespace breakeven::cpu

@@ -1,0 +1,25 @@
+// Stands for this folder when the build has no CUDA.
+#include "cuda/gpu.hpp"
+
+namespace breakeven::cuda {
+namespace {
+
+[[noreturn]] void refuse() { throw DeviceError("no GPU: " + inventory().no_gpu_reason); }
+
+}  // namespace
+
+const Inventory& inventory() {
+  static const Inventory none{{}, "this breakeven was built without CUDA (BREAKEVEN_CUDA=OFF)"};
+  return none;
+}
+
+const GpuInfo& usable_gpu(int /*index*/) { refuse(); }
+bool is_started() { return false; }
+std::unique_ptr<GpuBackend> open(int /*index*/, void* /*caller_stream*/) { refuse(); }
+int64_t memory_cap(int /*index*/) { refuse(); }
+Buffer allocate_array(int /*index*/, int64_t /*bytes*/) { refuse(); }
+Buffer allocate_pinned(int64_t /*bytes*/) { refuse(); }
+bool is_pinned(const ConstView& /*view*/) { return false; }
+void release_memory() {}
+
+}  // namespace breakeven::cuda

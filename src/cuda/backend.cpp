@@ -1,0 +1,123 @@
+#include "core/threads.hpp"
+#include "cuda/context.hpp"
+
+namespace breakeven::cuda {
+namespace {
+
+class CudaBackend final : public GpuBackend {
+ public:
+  explicit CudaBackend(int index)
+      : device_(index), context_(Context::of(index)), lock_(context_.mutex()) {}
+
+  ~CudaBackend() override {
+    // After a failure: leave no work running, and no overflow for the next call to find.
+    if (is_finished_) return;
+    try {
+      finish();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is on its way up
+    }
+  }
+
+  Location location() const override { return Location::on_gpu(context_.index()); }
+  Buffer allocate(int64_t bytes) override { return queue().allocate(bytes); }
+  int64_t available_memory() override { return context_.available_memory(); }
+  void load_libraries() override { context_.cublas(); }
+
+  void transfer(std::span<const Transfer> transfers) override {
+    context_.stager().transfer(transfers);
+  }
+  void copy(const ConstView& from, const View& to) override { cuda::copy(queue(), from, to); }
+
+  std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) override {
+    return cuda::scan_integers(queue(), a, b);
+  }
+  std::array<FloatSummary, 2> scan_floats(const ConstMatrix& a, const ConstMatrix& b,
+                                          double* norms) override {
+    return cuda::scan_floats(queue(), a, b, norms);
+  }
+
+  void split(const SplitJob& job) override { cuda::split(queue(), job); }
+  void sum_offsets(const OffsetJob& job) override { cuda::sum_offsets(queue(), job); }
+  void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) override {
+    multiply_native(a, b, out, false);
+  }
+  void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                       bool accumulate) override {
+    is_finished_ = false;
+    context_.cublas().multiply(a, b, out, accumulate);
+  }
+
+  void join(const JoinJob& job) override { cuda::join(queue(), job); }
+  void join_doubles(const double* values, const Sink& sink) override {
+    cuda::join_doubles(queue(), values, sink);
+  }
+  void multiply_direct(const DirectJob& job) override { cuda::multiply_direct(queue(), job); }
+
+  void wait() override { queue().wait(); }
+  int64_t finish() override {
+    wait();
+    is_finished_ = true;
+    return context_.take_overflow();
+  }
+
+ private:
+  const Queue& queue() {
+    is_finished_ = false;
+    return context_.queue();
+  }
+
+  DeviceGuard device_;
+  Context& context_;
+  std::scoped_lock<std::mutex> lock_;
+  bool is_finished_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<GpuBackend> open(int index, void* caller_stream) {
+  usable_gpu(index);
+  auto backend = std::make_unique<CudaBackend>(index);
+  check(cudaStreamSynchronize(static_cast<cudaStream_t>(caller_stream)),
+        "waiting for the caller's stream");
+  return backend;
+}
+
+Buffer allocate_array(int index, int64_t bytes) {
+  usable_gpu(index);
+  const DeviceGuard device(index);
+  try {
+    return make_device_memory(bytes);
+  } catch (const MemoryError&) {
+    release_memory();
+    return make_device_memory(bytes);
+  }
+}
+
+Buffer allocate_pinned(int64_t bytes) {
+  if (!inventory().no_gpu_reason.empty()) throw DeviceError("no GPU: " + inventory().no_gpu_reason);
+  return make_pinned(greater<int64_t>(bytes, 1));
+}
+
+bool is_pinned(const ConstView& view) {
+  const auto is_locked = [](const void* address) {
+    cudaPointerAttributes attributes{};
+    return cudaPointerGetAttributes(&attributes, address) == cudaSuccess &&
+           attributes.type == cudaMemoryTypeHost;
+  };
+  int64_t last = 0;
+  for (int axis = 0; axis < view.shape.size(); ++axis) {
+    last += (view.shape[axis] - 1) * view.strides[axis];
+  }
+  return is_locked(view.data) && is_locked(advance(view.data, view.dtype, last));
+}
+
+void release_memory() {
+  if (!is_started() || inventory().gpus.empty()) return;
+  for (Context* context : Context::all()) {
+    const DeviceGuard device(context->index());
+    const std::scoped_lock lock(context->mutex());
+    context->release_memory();
+  }
+}
+
+}  // namespace breakeven::cuda

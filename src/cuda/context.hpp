@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "cuda/cublas.hpp"
+#include "cuda/gpu.hpp"
+#include "cuda/handles.hpp"
+#include "cuda/kernels.hpp"
+#include "cuda/stager.hpp"
+
+namespace breakeven::cuda {
+
+/// What breakeven keeps for one GPU between calls. Hold its mutex, with that GPU current.
+class Context {
+ public:
+  /// Made on first use and never destroyed, because CUDA may be gone before static destructors run.
+  static Context& of(int index);
+
+  /// The contexts that exist.
+  static std::vector<Context*> all();
+
+  int index() const { return index_; }
+  std::mutex& mutex() { return mutex_; }
+  const Queue& queue() const { return queue_; }
+  Cublas& cublas();
+  Stager& stager();
+
+  int64_t available_memory();
+  void release_memory();
+
+  /// Call when the stream is idle.
+  int64_t take_overflow();
+
+ private:
+  explicit Context(int index);
+  Buffer allocate(int64_t bytes);
+  void reset_overflow();
+
+  int index_;
+  std::mutex mutex_;
+  Stream stream_;
+  MemoryPool pool_;  ///< empty where the driver has no stream-ordered allocator
+  PinnedMemory mailbox_;
+  DeviceMemory first_overflow_;
+  Queue queue_;
+  std::optional<Cublas> cublas_;
+  std::optional<Stager> stager_;
+  int64_t bytes_in_use_ = 0;
+};
+
+}  // namespace breakeven::cuda

@@ -1,0 +1,108 @@
+#include "cuda/cublas.hpp"
+
+#include <cublas_v2.h>
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "backend/blas_layout.hpp"
+
+namespace breakeven::cuda {
+namespace {
+
+void* open_library() {
+  const char* toolkit = std::getenv("CUDA_HOME");
+  const std::string in_toolkit =
+      fmt::format("{}/lib64/libcublas.so.13", toolkit != nullptr ? toolkit : "/usr/local/cuda");
+  for (const char* path : {"libcublas.so.13", in_toolkit.c_str()}) {
+    if (void* library = dlopen(path, RTLD_LAZY | RTLD_LOCAL)) return library;
+  }
+  throw DeviceError(
+      fmt::format("cuBLAS 13 cannot be loaded ({}): put libcublas.so.13 on LD_LIBRARY_PATH, or "
+                  "point CUDA_HOME at a CUDA 13 toolkit",
+                  dlerror()));
+}
+
+struct Library {
+  using GemmEx = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
+                                    int, const void*, const void*, cudaDataType, int, const void*,
+                                    cudaDataType, int, const void*, void*, cudaDataType, int,
+                                    cublasComputeType_t, cublasGemmAlgo_t);
+
+  template <class Function>
+  Function find(const char* name) const {
+    void* symbol = dlsym(file, name);
+    if (symbol == nullptr) throw DeviceError(fmt::format("libcublas.so.13 lacks {}", name));
+    return reinterpret_cast<Function>(symbol);
+  }
+
+  void* file = open_library();
+  decltype(&cublasCreate_v2) create = find<decltype(create)>("cublasCreate_v2");
+  decltype(&cublasDestroy_v2) destroy = find<decltype(destroy)>("cublasDestroy_v2");
+  decltype(&cublasSetStream_v2) set_stream = find<decltype(set_stream)>("cublasSetStream_v2");
+  decltype(&cublasGetStatusString) describe = find<decltype(describe)>("cublasGetStatusString");
+  GemmEx gemm = find<GemmEx>("cublasGemmEx");
+};
+
+const Library& library() {
+  static const Library loaded;
+  return loaded;
+}
+
+void check(cublasStatus_t status, const char* doing) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) {
+    throw MemoryError(fmt::format("cuBLAS ran out of GPU memory while {}", doing));
+  }
+  throw DeviceError(fmt::format("cuBLAS failed while {}: {}", doing, library().describe(status)));
+}
+
+/// These variables can make cuBLAS round to TF32 or emulate. Its pedantic modes never do.
+bool must_be_pedantic() {
+  static const bool overridden = std::getenv("NVIDIA_TF32_OVERRIDE") != nullptr ||
+                                 std::getenv("CUBLAS_EMULATE_SINGLE_PRECISION") != nullptr ||
+                                 std::getenv("CUBLAS_EMULATE_DOUBLE_PRECISION") != nullptr;
+  return overridden;
+}
+
+template <class Scalar>
+void gemm(cublasHandle_t handle, const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+          bool accumulate, cudaDataType operands, cudaDataType result,
+          cublasComputeType_t compute) {
+  const BlasLayout a_layout = BlasLayout::of(a).value();
+  const BlasLayout b_layout = BlasLayout::of(b).value();
+  const Scalar alpha = 1;
+  const Scalar beta = accumulate ? 1 : 0;
+  // cuBLAS is column-major, so it computes the transpose: b x a^T.
+  check(library().gemm(handle, b_layout.row_major ? CUBLAS_OP_T : CUBLAS_OP_N,
+                       a_layout.row_major ? CUBLAS_OP_N : CUBLAS_OP_T, static_cast<int>(b.rows),
+                       static_cast<int>(a.rows), static_cast<int>(a.cols), &alpha, b.data, operands,
+                       b_layout.leading, a.data, operands, a_layout.leading, &beta, out.data,
+                       result, BlasLayout::of(out).value().leading, compute, CUBLAS_GEMM_DEFAULT),
+        "multiplying");
+}
+
+}  // namespace
+
+Cublas::Cublas(cudaStream_t stream) {
+  check(library().create(&handle_), "starting");
+  check(library().set_stream(handle_, stream), "starting");
+}
+
+Cublas::~Cublas() { library().destroy(handle_); }
+
+void Cublas::multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                      bool accumulate) {
+  if (a.dtype == DType::int8) {
+    gemm<int32_t>(handle_, a, b, out, accumulate, CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I);
+  } else if (a.dtype == DType::float32) {
+    gemm<float>(handle_, a, b, out, accumulate, CUDA_R_32F, CUDA_R_32F,
+                must_be_pedantic() ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F);
+  } else {
+    gemm<double>(handle_, a, b, out, accumulate, CUDA_R_64F, CUDA_R_64F,
+                 must_be_pedantic() ? CUBLAS_COMPUTE_64F_PEDANTIC : CUBLAS_COMPUTE_64F);
+  }
+}
+
+}  // namespace breakeven::cuda

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "cuda/device.cuh"
+
+namespace breakeven::cuda {
+
+/// Finishes and stores neighbouring entries of one row, those past its end excepted.
+template <int Count, int Words>
+__device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_t row, int64_t col,
+                        const Wide<Words> (&values)[Count]) {
+  const int64_t remaining = sink.out.cols - col;
+  uint64_t bits[Count];
+  if (sink.only_truncates()) {
+    BE_UNROLL
+    for (int i = 0; i < Count; ++i) bits[i] = values[i].word[0];
+  } else {
+    int64_t first_overflow = no_overflow;
+    BE_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      bits[i] = i < remaining ? sink.finish(row, col + i, values[i], first_overflow) : 0;
+    }
+    report(overflow, first_overflow);
+    if (!sink.carry.is_last) return;
+  }
+  visit_bits(sink.out.dtype, [&](auto tag) {
+    using Bits = BE_TYPE(tag);
+    using Run = Pack<Bits, Count>;
+    Bits* target = sink.out.at<Bits>(row, col);
+    Run run;
+    BE_UNROLL
+    for (int i = 0; i < Count; ++i) run.at[i] = static_cast<Bits>(bits[i]);
+    if (remaining >= Count && sink.out.col_stride == 1 && is_aligned_for<Run>(target)) {
+      *reinterpret_cast<Run*>(target) = run;
+      return;
+    }
+    BE_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      if (i < remaining) target[i * sink.out.col_stride] = run.at[i];
+    }
+  });
+}
+
+}  // namespace breakeven::cuda

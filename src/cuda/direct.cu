@@ -1,0 +1,243 @@
+// Integer products on the ordinary cores, for shapes too small or thin to repay splitting.
+#include <bit>
+
+#include "cuda/deliver.cuh"
+
+namespace breakeven::cuda {
+namespace {
+
+/// A sum in 32 bits (Words = 0) or in whole words.
+template <int Words>
+struct Sum {
+  using Word = uint64_t;
+  Wide<Words> value{};
+
+  __device__ void add(const DirectJob& job, Word a, Word b) {
+    value.add_product(a, job.a.dtype != DType::uint64, b, job.b.dtype != DType::uint64);
+  }
+  __device__ Wide<Words> total() const { return value; }
+};
+
+template <>
+struct Sum<0> {
+  using Word = uint32_t;
+  uint32_t value = 0;
+
+  __device__ void add(const DirectJob& /*job*/, Word a, Word b) { value += a * b; }
+  __device__ Wide<1> total() const { return Wide<1>::from_bits(static_cast<int32_t>(value)); }
+};
+
+/// Blocks with the same blockIdx.y share one slice of the inner axis.
+struct Slicing {
+  int64_t depth;
+  Accumulator* slices;  ///< null where there is only one
+
+  __device__ int64_t first() const { return blockIdx.y * depth; }
+  __device__ int64_t last(const DirectJob& job) const {
+    return lesser(first() + depth, job.a.cols);
+  }
+
+  template <int Count, int Words>
+  __device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_t row,
+                          int64_t col, const Wide<Words> (&values)[Count]) const {
+    if (slices == nullptr) return cuda::deliver(sink, overflow, row, col, values);
+    Accumulator* kept = sink.slice(slices, blockIdx.y).carry.sums + row * sink.out.cols + col;
+    BE_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      if (col + i < sink.out.cols) kept[i] = Accumulator::extend(values[i]);
+    }
+  }
+};
+
+/// Reads `Count` elements from (line, col) in equal steps. Those from `valid` on are zero.
+template <int Count, class Word>
+__device__ void load_words(const ConstMatrix& lines, int64_t line, int64_t col, int64_t step,
+                           int64_t valid, Word (&words)[Count]) {
+  visit_integer(lines.dtype, [&](auto tag) {
+    const auto* source = lines.at<BE_TYPE(tag)>(line, col);
+    BE_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      words[i] = i < valid ? static_cast<Word>(value_of(source[i * step])) : 0;
+    }
+  });
+}
+
+constexpr int tile_depth = 16;
+constexpr int tile_threads = 16;  // along each side
+
+/// Entries along each side of a thread's patch: wide sums need the registers.
+template <int Words>
+constexpr int patch = Words <= 1 ? 4 : 2;
+
+/// A thread's share of a tile of lines on its way to shared memory, where it is [col][line].
+template <class Word, int Patch>
+struct TileLoader {
+  static constexpr int edge = tile_threads * Patch;
+  using Tile = Word[tile_depth][edge + 4];
+  Word words[Patch];
+
+  __device__ static int line(const ConstMatrix& lines) {
+    return lines.is_row_major() ? threadIdx.x / tile_depth : threadIdx.x % tile_threads;
+  }
+  __device__ static int col(const ConstMatrix& lines) {
+    return lines.is_row_major() ? threadIdx.x % tile_depth : threadIdx.x / tile_threads;
+  }
+
+  __device__ void fetch(const ConstMatrix& lines, int64_t first_line, int64_t first, int64_t last) {
+    const int64_t mine = first_line + line(lines);
+    const int64_t valid = first + col(lines) < last ? ceil_div(lines.rows - mine, tile_threads) : 0;
+    load_words(lines, mine, first + col(lines), tile_threads * lines.row_stride, valid, words);
+  }
+  __device__ void store(const ConstMatrix& lines, Tile& tile) const {
+    BE_UNROLL
+    for (int i = 0; i < Patch; ++i) tile[col(lines)][line(lines) + i * tile_threads] = words[i];
+  }
+};
+
+template <int Words>
+__global__ void __launch_bounds__(block_size)
+    multiply_tiles(const __grid_constant__ DirectJob job, Slicing slicing,
+                   OverflowReport overflow) {
+  constexpr int side = patch<Words>;
+  using Word = typename Sum<Words>::Word;
+  using Loader = TileLoader<Word, side>;
+  using Run = Pack<Word, side>;
+  __shared__ __align__(16) typename Loader::Tile a_tile;
+  __shared__ __align__(16) typename Loader::Tile b_tile;
+  const auto across = static_cast<unsigned>(ceil_div(job.b.rows, Loader::edge));
+  const int64_t first_row = int64_t{blockIdx.x / across} * Loader::edge;
+  const int64_t first_col = int64_t{blockIdx.x % across} * Loader::edge;
+  const int my_row = threadIdx.x / tile_threads * side;
+  const int my_col = threadIdx.x % tile_threads * side;
+  const int64_t last = slicing.last(job);
+
+  Sum<Words> sums[side][side];
+  Loader a_next;
+  Loader b_next;
+  // Each round multiplies one chunk while the next is on its way from memory.
+  for (int64_t next = slicing.first();; next += tile_depth) {
+    a_next.fetch(job.a, first_row, next, last);
+    b_next.fetch(job.b, first_col, next, last);
+    if (next > slicing.first()) {
+      const auto depth = static_cast<int>(lesser<int64_t>(tile_depth, last - next + tile_depth));
+#pragma unroll 4
+      for (int p = 0; p < depth; ++p) {
+        const Run a = *reinterpret_cast<const Run*>(&a_tile[p][my_row]);
+        const Run b = *reinterpret_cast<const Run*>(&b_tile[p][my_col]);
+        BE_UNROLL
+        for (int i = 0; i < side * side; ++i) {
+          sums[i / side][i % side].add(job, a.at[i / side], b.at[i % side]);
+        }
+      }
+    }
+    if (next >= last) break;
+    __syncthreads();
+    a_next.store(job.a, a_tile);
+    b_next.store(job.b, b_tile);
+    __syncthreads();
+  }
+
+  BE_UNROLL
+  for (int i = 0; i < side; ++i) {
+    const int64_t row = first_row + my_row + i;
+    if (row >= job.a.rows || first_col + my_col >= job.b.rows) return;
+    decltype(sums[0][0].total()) totals[side];
+    BE_UNROLL
+    for (int j = 0; j < side; ++j) totals[j] = sums[i][j].total();
+    slicing.deliver(job.sink, overflow, row, first_col + my_col, totals);
+  }
+}
+
+/// How the threads of a block share entries: `readers` threads for each, which are neighbours
+/// where the larger operand is dense along its lines.
+struct Sharing {
+  int readers;
+  bool along_lines;
+};
+
+template <int Words>
+__global__ void __launch_bounds__(block_size)
+    multiply_dots(const __grid_constant__ DirectJob job, Sharing sharing, Slicing slicing,
+                  OverflowReport overflow) {
+  constexpr int loads_in_flight = 8;
+  const int entries = block_size / sharing.readers;
+  const int reader = sharing.along_lines ? threadIdx.x % sharing.readers : threadIdx.x / entries;
+  const int slot = sharing.along_lines ? threadIdx.x / sharing.readers : threadIdx.x % entries;
+  // Neighbouring blocks take the same long lines, and so share them through the cache.
+  const bool a_is_larger = job.a.rows >= job.b.rows;
+  const auto few = static_cast<unsigned>(lesser(job.a.rows, job.b.rows));
+  const int64_t in_larger = int64_t{blockIdx.x / few} * entries + slot;
+  const int64_t row = a_is_larger ? in_larger : blockIdx.x % few;
+  const int64_t col = a_is_larger ? blockIdx.x % few : in_larger;
+  const bool is_inside = row < job.a.rows && col < job.b.rows;
+
+  Sum<Words> sum;
+  int64_t at = slicing.first() + reader;
+  int64_t remaining = is_inside ? ceil_div(slicing.last(job) - at, sharing.readers) : 0;
+  for (; remaining > 0; remaining -= loads_in_flight, at += loads_in_flight * sharing.readers) {
+    typename Sum<Words>::Word a[loads_in_flight];
+    typename Sum<Words>::Word b[loads_in_flight];
+    load_words(job.a, row, at, sharing.readers * job.a.col_stride, remaining, a);
+    load_words(job.b, col, at, sharing.readers * job.b.col_stride, remaining, b);
+    BE_UNROLL
+    for (int i = 0; i < loads_in_flight; ++i) sum.add(job, a[i], b[i]);
+  }
+  const decltype(sum.total()) total[] = {
+      merge_across(sum.total(), sharing.along_lines ? 1 : entries,
+                   sharing.along_lines ? sharing.readers : block_size,
+                   [](auto& mine, const auto& other) { mine += other; })};
+  if (is_inside && reader == 0) slicing.deliver(job.sink, overflow, row, col, total);
+}
+
+/// Calls start(grid, slicing), with the inner axis cut where `blocks` alone would not fill the GPU.
+template <class Start>
+void sliced(const Queue& queue, const DirectJob& job, int64_t blocks, int64_t min_depth,
+            const Start& start) {
+  const int64_t wanted =
+      lesser(int64_t{queue.multiprocessors} * 4 / blocks, job.a.cols / min_depth);
+  if (wanted <= 1) return start(dim3(blocks), Slicing{job.a.cols, nullptr});
+  const int64_t depth = round_up(ceil_div(job.a.cols, wanted), 64);
+  const auto count = static_cast<int>(ceil_div(job.a.cols, depth));
+  const Buffer memory = queue.allocate(count * job.a.rows * job.b.rows * sizeof(Accumulator));
+  auto* slices = static_cast<Accumulator*>(memory.get());
+  start(dim3(blocks, count), Slicing{depth, slices});
+  join_slices(queue, slices, count, job.sink);
+}
+
+Sharing share(const ConstMatrix& larger) {
+  const auto power_of_two = [](int64_t wanted, int64_t most) {
+    return static_cast<int>(std::bit_ceil<uint64_t>(lesser(greater<int64_t>(wanted, 1), most)));
+  };
+  if (larger.is_row_major()) return {power_of_two(larger.cols / 16, block_size), true};
+  const int for_few_lines = block_size / power_of_two(larger.rows, warp_size);
+  return {power_of_two(larger.cols / 8, for_few_lines), false};
+}
+
+template <int Words>
+void multiply(const Queue& queue, const DirectJob& job) {
+  const int64_t few = lesser(job.a.rows, job.b.rows);
+  if (few > 8) {
+    constexpr int edge = tile_threads * patch<Words>;
+    // Slices this deep keep the partial sums smaller than the operands.
+    sliced(queue, job, ceil_div(job.a.rows, edge) * ceil_div(job.b.rows, edge),
+           greater<int64_t>(128, 4 * few), [&](dim3 grid, const Slicing& slicing) {
+             launch(queue, multiply_tiles<Words>, grid, job, slicing, queue.overflow);
+           });
+    return;
+  }
+  const ConstMatrix& larger = job.a.rows >= job.b.rows ? job.a : job.b;
+  const Sharing sharing = share(larger);
+  sliced(queue, job, ceil_div(larger.rows, block_size / sharing.readers) * few,
+         int64_t{32} * sharing.readers, [&](dim3 grid, const Slicing& slicing) {
+           launch(queue, multiply_dots<Words>, grid, job, sharing, slicing, queue.overflow);
+         });
+}
+
+}  // namespace
+
+void multiply_direct(const Queue& queue, const DirectJob& job) {
+  if (job.words == 0) return multiply<0>(queue, job);
+  visit_words(job.words, [&](auto words) { multiply<decltype(words)::value>(queue, job); });
+}
+
+}  // namespace breakeven::cuda

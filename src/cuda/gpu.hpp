@@ -1,0 +1,62 @@
+// What the layers below see of the GPU. No CUDA header is needed to include it.
+#pragma once
+
+#include <breakeven/devices.hpp>
+#include <memory>
+#include <span>
+
+#include "backend/backend.hpp"
+
+namespace breakeven::cuda {
+
+struct Inventory {
+  std::vector<GpuInfo> gpus;
+  std::string no_gpu_reason;  ///< empty when some GPU is usable
+};
+
+/// The first call loads the driver, which takes a few hundred milliseconds.
+const Inventory& inventory();
+
+/// Throws a DeviceError that says why, unless this GPU exists and can be used.
+const GpuInfo& usable_gpu(int index);
+
+/// Whether this process, through breakeven or another library, has paid CUDA's start-up.
+bool is_started();
+
+/// A copy between the host and the GPU, in either direction. The GPU's side is dense, with its
+/// axes in any order.
+struct Transfer {
+  ConstView from;
+  View to;
+};
+
+/// Holds one GPU for one call: other threads wait for it.
+class GpuBackend : public Backend {
+ public:
+  /// Runs all the copies at once and returns when they are done. They overlap queued work and are
+  /// not ordered after it.
+  virtual void transfer(std::span<const Transfer> transfers) = 0;
+
+  /// What allocate can still give, within BREAKEVEN_GPU_MEMORY.
+  virtual int64_t available_memory() = 0;
+
+  /// Loads cuBLAS now rather than at the first product.
+  virtual void load_libraries() = 0;
+};
+
+/// Waits for the work queued on `caller_stream`.
+std::unique_ptr<GpuBackend> open(int index, void* caller_stream = nullptr);
+
+/// The cap from BREAKEVEN_GPU_MEMORY, or the GPU's whole memory.
+int64_t memory_cap(int index);
+
+/// For a user's array: it outlives any back end and counts towards no cap.
+Buffer allocate_array(int index, int64_t bytes);
+
+/// Page-locked host memory, which the GPU reads and writes at the link's full speed.
+Buffer allocate_pinned(int64_t bytes);
+bool is_pinned(const ConstView& view);
+
+void release_memory();
+
+}  // namespace breakeven::cuda

@@ -1,0 +1,58 @@
+#include "cuda/handles.hpp"
+
+#include <fmt/format.h>
+
+#include <breakeven/errors.hpp>
+
+namespace breakeven::cuda {
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // so that the next call does not inherit it
+  if (status == cudaErrorMemoryAllocation) {
+    throw MemoryError(fmt::format("CUDA ran out of memory while {}", doing));
+  }
+  const char* remedy = status == cudaErrorNoKernelImageForDevice
+                           ? "; rebuild on this machine, or with the release preset"
+                           : "";
+  throw DeviceError(
+      fmt::format("CUDA failed while {}: {}{}", doing, cudaGetErrorString(status), remedy));
+}
+
+Stream make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return Stream(stream);
+}
+
+Event make_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags), "creating an event");
+  return Event(event);
+}
+
+PinnedMemory make_pinned(size_t bytes) {
+  void* memory = nullptr;
+  check(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable | cudaHostAllocMapped),
+        "pinning host memory");
+  return PinnedMemory(memory);
+}
+
+DeviceMemory make_device_memory(size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes), "allocating an array on the GPU");
+  return DeviceMemory(memory);
+}
+
+DeviceGuard::DeviceGuard(int index) {
+  int current = 0;
+  check(cudaGetDevice(&current), "asking for the current GPU");
+  check(cudaSetDevice(index), "starting the GPU");
+  if (current != index) previous_ = current;
+}
+
+DeviceGuard::~DeviceGuard() {
+  if (previous_ >= 0) cudaSetDevice(previous_);
+}
+
+}  // namespace breakeven::cuda

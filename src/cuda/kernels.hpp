@@ -1,0 +1,49 @@
+// The GPU's steps of a product. Backend documents them. All but the scans only queue their work.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <functional>
+
+#include "backend/backend.hpp"
+
+namespace breakeven::cuda {
+
+/// Where kernels report overflow. The host reads the flag for free, and the number only if it is
+/// up.
+struct OverflowReport {
+  long long* first = nullptr;  ///< in GPU memory
+  int* flag = nullptr;         ///< in mapped host memory
+};
+
+/// What a kernel's launcher needs of its GPU.
+struct Queue {
+  static constexpr int64_t mailbox_bytes = 128 * kibibyte;
+
+  cudaStream_t stream = nullptr;
+  int multiprocessors = 0;
+  OverflowReport overflow;
+  void* mailbox = nullptr;  ///< mapped host memory, for small results that the host waits for
+  std::function<Buffer(int64_t bytes)> allocate;
+
+  void wait() const;
+};
+
+void copy(const Queue& queue, const ConstView& from, const View& to);
+
+std::array<Range, 2> scan_integers(const Queue& queue, const ConstMatrix& a, const ConstMatrix& b);
+std::array<FloatSummary, 2> scan_floats(const Queue& queue, const ConstMatrix& a,
+                                        const ConstMatrix& b, double* norms);
+
+void split(const Queue& queue, const SplitJob& job);
+void sum_offsets(const Queue& queue, const OffsetJob& job);
+
+void join(const Queue& queue, const JoinJob& job);
+void join_doubles(const Queue& queue, const double* values, const Sink& sink);
+
+/// Delivers the totals of what sink.slice(slices, 0 to count - 1) kept.
+void join_slices(const Queue& queue, const Accumulator* slices, int count, const Sink& sink);
+
+void multiply_direct(const Queue& queue, const DirectJob& job);
+
+}  // namespace breakeven::cuda

@@ -1,0 +1,50 @@
+#include "cuda/requirements.hpp"
+
+#include <fmt/format.h>
+
+namespace breakeven::cuda {
+
+std::string driver_problem(int cuda_version) {
+  if (cuda_version == 0) {
+    return "no NVIDIA driver is installed (libcuda.so.1 was not found); a GPU needs driver 580 or "
+           "newer";
+  }
+  if (cuda_version >= 13000) return "";
+  return fmt::format(
+      "the NVIDIA driver supports only CUDA {}.{}, and breakeven needs 13.0: install driver 580 or "
+      "newer",
+      cuda_version / 1000, cuda_version % 1000 / 10);
+}
+
+std::string card_problem(const std::string& name, int major, int minor) {
+  if (major * 10 + minor >= 75) return "";
+  return fmt::format(
+      "{} has compute capability {}.{}, and breakeven needs 7.5: use a card from Turing (RTX 20, "
+      "T4) onwards, or the CPU",
+      name, major, minor);
+}
+
+std::optional<int> cuda_cores_per_multiprocessor(int major, int minor) {
+  switch (major * 10 + minor) {
+    case 60:
+    case 70:
+    case 72:
+    case 75:
+    case 80: return 64;
+    case 50:
+    case 52:
+    case 61:
+    case 86:
+    case 87:
+    case 89:
+    case 90:
+    case 100:
+    case 103:
+    case 110:
+    case 120:
+    case 121: return 128;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace breakeven::cuda

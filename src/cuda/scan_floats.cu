@@ -1,0 +1,147 @@
+// The guard's two passes over every line. Sums are merged in a fixed order, so bits repeat.
+#include <utility>
+
+#include "cuda/device.cuh"
+
+namespace breakeven::cuda {
+namespace {
+
+constexpr int loads_in_flight = 16;
+constexpr int max_slices = 64;
+constexpr int max_summaries = 128;
+
+/// One operand's lines, each cut into slices that different blocks read.
+struct Scan {
+  ConstMatrix lines;
+  bool along_lines;  ///< a warp reads along one line, else across 32 lines
+  int64_t groups;    ///< of as many lines as a block takes
+  int slices;
+  int64_t slice_depth;
+  LineSize* sizes;  ///< [slice][line], like spreads
+  LineSpread* spreads;
+  double* norms;
+  FloatSummary* summaries;
+
+  template <class Part>
+  __device__ Part total(const Part* parts, int64_t line) const {
+    Part whole;
+    for (int slice = 0; slice < slices; ++slice) whole.merge(parts[slice * lines.rows + line]);
+    return whole;
+  }
+};
+
+using Scans = std::array<Scan, 2>;
+
+template <class Float, class Part>
+__global__ void scan_slices(const __grid_constant__ Scans scans) {
+  constexpr bool is_second_pass = std::is_same_v<Part, LineSpread>;
+  // The second pass runs backwards, and so starts on what the first left in the cache.
+  const Scan& scan = scans[is_second_pass ? 1 - blockIdx.y : blockIdx.y];
+  const int64_t blocks = scan.groups * scan.slices;
+  if (blockIdx.x >= blocks) return;
+  const int64_t block = is_second_pass ? blocks - 1 - blockIdx.x : blockIdx.x;
+  const int warp = threadIdx.x / warp_size;
+  const int lane = threadIdx.x % warp_size;
+  const int64_t slice = block / scan.groups;
+  const int64_t group = block % scan.groups;
+  const int64_t line = scan.along_lines ? group * block_warps + warp : group * warp_size + lane;
+  const int reader = scan.along_lines ? lane : warp;
+  const int readers = scan.along_lines ? warp_size : block_warps;
+
+  Part part;
+  if (line < scan.lines.rows) {
+    double inverse_mean = 0;
+    if constexpr (is_second_pass) {
+      inverse_mean = scan.total(scan.sizes, line).inverse_mean(scan.lines.cols);
+    }
+    const auto add = [&](Float element) {
+      if constexpr (is_second_pass) {
+        part.add(element, inverse_mean);
+      } else {
+        part.add(element);
+      }
+    };
+    const int64_t first = slice * scan.slice_depth + reader;
+    const int64_t last = lesser((slice + 1) * scan.slice_depth, scan.lines.cols);
+    const int64_t step = readers * scan.lines.col_stride;
+    const Float* source = scan.lines.at<Float>(line, first);
+    int64_t remaining = ceil_div(last - first, readers);
+    for (; remaining >= loads_in_flight; remaining -= loads_in_flight) {
+      Float elements[loads_in_flight];
+      BE_UNROLL
+      for (int i = 0; i < loads_in_flight; ++i, source += step) elements[i] = *source;
+      BE_UNROLL
+      for (int i = 0; i < loads_in_flight; ++i) add(elements[i]);
+    }
+    for (; remaining > 0; --remaining, source += step) add(*source);
+  }
+  part = merge_across(part, scan.along_lines ? 1 : warp_size,
+                      scan.along_lines ? warp_size : block_size,
+                      [](Part& mine, const Part& other) { mine.merge(other); });
+  if (reader != 0 || line >= scan.lines.rows) return;
+  if constexpr (is_second_pass) {
+    scan.spreads[slice * scan.lines.rows + line] = part;
+  } else {
+    scan.sizes[slice * scan.lines.rows + line] = part;
+  }
+}
+
+__global__ void summarise(const __grid_constant__ Scans scans,
+                          const __grid_constant__ NormLimits limits) {
+  const Scan& scan = scans[blockIdx.y];
+  FloatSummary summary;
+  for (int64_t line = thread_number(); line < scan.lines.rows; line += thread_total()) {
+    scan.norms[line] = summary.add(scan.total(scan.sizes, line), scan.total(scan.spreads, line),
+                                   scan.lines.cols, limits);
+  }
+  summary = merge_across(summary, 1, block_size,
+                         [](FloatSummary& mine, const FloatSummary& other) { mine.merge(other); });
+  if (threadIdx.x == 0) scan.summaries[blockIdx.x] = summary;
+}
+
+Scan lay_out(const Queue& queue, const ConstMatrix& lines) {
+  Scan scan{.lines = lines, .along_lines = lines.is_row_major()};
+  scan.groups = ceil_div(lines.rows, scan.along_lines ? block_warps : warp_size);
+  const int64_t round = (scan.along_lines ? warp_size : block_warps) * loads_in_flight;
+  const int64_t wanted = ceil_div(int64_t{queue.multiprocessors} * 16, scan.groups);
+  scan.slice_depth = round_up(ceil_div(lines.cols, lesser<int64_t>(wanted, max_slices)), 2 * round);
+  scan.slices = static_cast<int>(ceil_div(lines.cols, scan.slice_depth));
+  return scan;
+}
+
+}  // namespace
+
+std::array<FloatSummary, 2> scan_floats(const Queue& queue, const ConstMatrix& a,
+                                        const ConstMatrix& b, double* norms) {
+  static_assert(2 * max_summaries * sizeof(FloatSummary) <= Queue::mailbox_bytes);
+  Scans scans{lay_out(queue, a), lay_out(queue, b)};
+  const int64_t parts = scans[0].slices * a.rows + scans[1].slices * b.rows;
+  const Buffer memory = queue.allocate(parts * (sizeof(LineSize) + sizeof(LineSpread)));
+  auto* sizes = static_cast<LineSize*>(memory.get());
+  auto* spreads = reinterpret_cast<LineSpread*>(sizes + parts);
+  auto* summaries = static_cast<FloatSummary*>(queue.mailbox);
+  int64_t blocks = 0;
+  for (Scan& scan : scans) {
+    scan.sizes = std::exchange(sizes, sizes + scan.slices * scan.lines.rows);
+    scan.spreads = std::exchange(spreads, spreads + scan.slices * scan.lines.rows);
+    scan.norms = std::exchange(norms, norms + scan.lines.rows);
+    scan.summaries = std::exchange(summaries, summaries + max_summaries);
+    blocks = greater(blocks, scan.groups * scan.slices);
+  }
+
+  visit_float(a.dtype, [&](auto tag) {
+    launch(queue, scan_slices<BE_TYPE(tag), LineSize>, dim3(blocks, 2), scans);
+    launch(queue, scan_slices<BE_TYPE(tag), LineSpread>, dim3(blocks, 2), scans);
+  });
+  const auto count = lesser<unsigned>(max_summaries, blocks_for(queue, greater(a.rows, b.rows)));
+  launch(queue, summarise, dim3(count, 2), scans, norm_limits(a.cols));
+  queue.wait();
+
+  std::array<FloatSummary, 2> result;
+  for (int operand = 0; operand < 2; ++operand) {
+    for (unsigned i = 0; i < count; ++i) result[operand].merge(scans[operand].summaries[i]);
+  }
+  return result;
+}
+
+}  // namespace breakeven::cuda

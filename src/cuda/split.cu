@@ -1,0 +1,140 @@
+// A block turns a tile of 32 lines by 128 elements into words in shared memory, reading along
+// whichever axis is dense, and then writes every plane along the lines.
+#include "cuda/device.cuh"
+
+namespace breakeven::cuda {
+namespace {
+
+constexpr int tile_lines = gpu_padding.lines;
+constexpr int tile_depth = gpu_padding.depth;
+constexpr int lines_per_warp = tile_lines / block_warps;
+constexpr int per_lane = tile_depth / warp_size;
+constexpr int per_thread = lines_per_warp * per_lane;
+
+template <class Word>
+using Tile = Word[tile_lines][tile_depth + 1];
+
+template <class Element, bool AlongLines, class Word>
+__device__ void load_tile(const SplitJob& job, int64_t first_line, int64_t first_col,
+                          Tile<Word>& tile) {
+  const int warp = threadIdx.x / warp_size;
+  const int lane = threadIdx.x % warp_size;
+  const int my_line = AlongLines ? warp : lane;
+  const int my_col = AlongLines ? lane : warp;
+  const auto line_step = [](int i) { return AlongLines ? i / per_lane * block_warps : 0; };
+  const auto col_step = [](int i) {
+    return AlongLines ? i % per_lane * warp_size : i * block_warps;
+  };
+  const auto lines = static_cast<int>(lesser<int64_t>(tile_lines, job.source.rows - first_line));
+  const auto cols = static_cast<int>(lesser<int64_t>(tile_depth, job.source.cols - first_col));
+  const auto is_inside = [&](int i) {
+    return line_step(i) < lines - my_line && col_step(i) < cols - my_col;
+  };
+
+  const Element* source = job.source.at<Element>(first_line + my_line, first_col + my_col);
+  Element elements[per_thread];
+  BE_UNROLL
+  for (int i = 0; i < per_thread; ++i) {
+    const int64_t offset =
+        line_step(i) * job.source.row_stride + col_step(i) * job.source.col_stride;
+    elements[i] = is_inside(i) ? source[offset] : Element{};
+  }
+  double scale = 0;
+  BE_UNROLL
+  for (int i = 0; i < per_thread; ++i) {
+    const int line = my_line + line_step(i);
+    if constexpr (std::is_floating_point_v<Element>) {
+      const bool is_new_line = i == 0 || line_step(i) != line_step(i - 1);
+      if (is_new_line && line < lines) scale = job.scales.up(first_line + line);
+    }
+    tile[line][my_col + col_step(i)] = is_inside(i) ? job.encoding.word_of<Word>(elements[i], scale)
+                                                    : static_cast<Word>(job.encoding.padding);
+  }
+}
+
+/// The low bytes of four words, less 128 each.
+__device__ uint32_t pack_digits(const uint32_t (&lifted)[per_lane]) {
+  const uint32_t low = __byte_perm(lifted[0], lifted[1], 0x0040);
+  const uint32_t high = __byte_perm(lifted[2], lifted[3], 0x0040);
+  return __byte_perm(low, high, 0x5410) ^ 0x80808080;
+}
+
+template <class Word>
+__global__ void __launch_bounds__(block_size) split_tiles(const __grid_constant__ SplitJob job) {
+  __shared__ Tile<Word> tile;
+  const auto across = static_cast<unsigned>(job.planes.depth / tile_depth);
+  const int64_t first_line = int64_t{blockIdx.x / across} * tile_lines;
+  const int64_t first_col = int64_t{blockIdx.x % across} * tile_depth;
+  visit(job.source.dtype, [&](auto tag) {
+    if (job.source.is_row_major()) {
+      load_tile<BE_TYPE(tag), true>(job, first_line, first_col, tile);
+    } else {
+      load_tile<BE_TYPE(tag), false>(job, first_line, first_col, tile);
+    }
+  });
+  __syncthreads();
+
+  // A lane packs elements that lie 32 apart, which spares bank conflicts. Both operands are
+  // shuffled alike, so their dot products do not change.
+  const int warp = threadIdx.x / warp_size;
+  const int lane = threadIdx.x % warp_size;
+  Word words[lines_per_warp][per_lane];
+  BE_UNROLL
+  for (int i = 0; i < per_thread; ++i) {
+    words[i / per_lane][i % per_lane] =
+        tile[warp + i / per_lane * block_warps][lane + i % per_lane * warp_size];
+  }
+  const auto write_planes = [&](auto lifted_digit) {
+    int8_t* target = job.planes.at(0, first_line + warp) + first_col + lane * per_lane;
+    for (int plane = 0; plane < job.encoding.planes; ++plane, target += job.planes.plane_stride) {
+      BE_UNROLL
+      for (int i = 0; i < lines_per_warp; ++i) {
+        uint32_t lifted[per_lane];
+        BE_UNROLL
+        for (int j = 0; j < per_lane; ++j) lifted[j] = lifted_digit(words[i][j], plane);
+        *reinterpret_cast<uint32_t*>(target + i * block_warps * job.planes.line_stride) =
+            pack_digits(lifted);
+      }
+    }
+  };
+  if (job.encoding.is_residues) {
+    write_planes(
+        [&](Word word, int plane) { return job.encoding.reducers[plane].lifted_residue(word); });
+  } else {
+    write_planes([](Word word, int plane) { return static_cast<uint32_t>(word >> (8 * plane)); });
+  }
+}
+
+/// One warp for each line.
+__global__ void sum_lines(const __grid_constant__ OffsetJob job) {
+  using Run = Pack<int, 4>;
+  const int64_t line = thread_number() / warp_size;
+  const int lane = threadIdx.x % warp_size;
+  if (line >= job.lines) return;
+  Accumulator term = job.constant;
+  for (int plane = 0; plane < job.digits; ++plane) {
+    const auto* runs = reinterpret_cast<const Run*>(job.planes.at(plane, line));
+    int sum = 0;
+    for (int i = lane; i < job.planes.depth / sizeof(Run); i += warp_size) {
+      const Run run = runs[i];
+      for (const int digits : run.at) sum = __dp4a(digits, 0x01010101, sum);
+    }
+    job.add(term, plane,
+            merge_across(sum, 1, warp_size, [](int& mine, int other) { mine += other; }));
+  }
+  if (lane == 0) job.terms[line] = term;
+}
+
+}  // namespace
+
+void split(const Queue& queue, const SplitJob& job) {
+  const int64_t tiles = job.planes.lines / tile_lines * (job.planes.depth / tile_depth);
+  launch(queue, job.encoding.needs_64_bits ? split_tiles<uint64_t> : split_tiles<uint32_t>, tiles,
+         job);
+}
+
+void sum_offsets(const Queue& queue, const OffsetJob& job) {
+  launch(queue, sum_lines, ceil_div(job.lines, block_warps), job);
+}
+
+}  // namespace breakeven::cuda

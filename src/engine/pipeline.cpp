@@ -1,0 +1,112 @@
+#include "engine/pipeline.hpp"
+
+namespace breakeven {
+namespace {
+
+/// A dense copy on the GPU, of a view that may lie elsewhere.
+struct Mirror {
+  Buffer memory;
+  View view;
+};
+
+Mirror mirror_of(cuda::GpuBackend& gpu, const ConstView& original, const Dims& strides) {
+  Buffer memory = gpu.allocate(byte_count(original));
+  const View view{memory.get(), original.dtype, original.shape, strides, gpu.location()};
+  return {std::move(memory), view};
+}
+
+/// An axis that repeats one element is cut to that element.
+ConstView without_repeats(ConstView view) {
+  for (int axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.strides[axis] == 0) view.shape[axis] = lesser<int64_t>(view.shape[axis], 1);
+  }
+  return view;
+}
+
+/// A piece with its place on the GPU.
+struct Stage {
+  Piece given;
+  Piece resident;
+  std::vector<Buffer> input_memory;
+  Buffer out_memory;
+};
+
+Stage make_stage(cuda::GpuBackend& gpu, const Piece& piece, const Stage& previous,
+                 std::vector<cuda::Transfer>& uploads) {
+  Stage stage{piece, piece, std::vector<Buffer>(piece.inputs.size()), nullptr};
+  for (size_t i = 0; i < piece.inputs.size(); ++i) {
+    const ConstView& input = piece.inputs[i];
+    ConstView& resident = stage.resident.inputs[i];
+    if (input.location.is_gpu()) continue;
+    const auto shares_with = [&](const Stage& other, size_t j) {
+      if (j >= other.given.inputs.size() || !is_same_view(input, other.given.inputs[j]))
+        return false;
+      resident = other.resident.inputs[j];
+      stage.input_memory[i] = other.input_memory[j];
+      return true;
+    };
+    if (shares_with(previous, i) || (i > 0 && shares_with(stage, 0))) continue;
+    const ConstView distinct = without_repeats(input);
+    const Mirror mirror = mirror_of(gpu, distinct, dense_strides_like(distinct));
+    uploads.push_back({distinct, mirror.view});
+    stage.input_memory[i] = mirror.memory;
+    resident = mirror.view;
+    resident.strides = broadcast_strides(distinct.shape, resident.strides, input.shape);
+    resident.shape = input.shape;
+  }
+  if (piece.out.location.is_gpu()) return stage;
+  if (previous.out_memory && is_same_view(piece.out, previous.given.out)) {
+    stage.resident.out = previous.resident.out;
+    stage.out_memory = previous.out_memory;
+    return stage;
+  }
+  const Mirror mirror = mirror_of(gpu, piece.out, dense_strides_like(piece.out));
+  stage.resident.out = mirror.view;
+  stage.out_memory = mirror.memory;
+  return stage;
+}
+
+}  // namespace
+
+int64_t run_pipeline(cuda::GpuBackend& gpu, const Pipeline& pipeline) {
+  std::vector<cuda::Transfer> transfers;
+  Stage current = make_stage(gpu, pipeline.piece(0), {}, transfers);
+  gpu.wait();  // memory is ready for other streams once the allocating stream has reached it
+  gpu.transfer(transfers);
+  transfers.clear();
+
+  Buffer downloading;
+  for (int64_t index = 0; index < pipeline.pieces; ++index) {
+    Stage next;
+    if (index + 1 < pipeline.pieces) {
+      next = make_stage(gpu, pipeline.piece(index + 1), current, transfers);
+      gpu.wait();
+    }
+    pipeline.compute(index, current.resident);
+    gpu.transfer(transfers);
+    transfers.clear();
+    gpu.wait();
+    downloading = nullptr;
+    if (current.out_memory && current.out_memory != next.out_memory) {
+      downloading = current.out_memory;
+      transfers.push_back({current.resident.out, current.given.out});
+    }
+    current = std::move(next);
+    if (pipeline.poll) pipeline.poll();
+  }
+  gpu.transfer(transfers);
+  return gpu.finish();
+}
+
+void move_across(cuda::GpuBackend& gpu, const ConstView& from, const View& to) {
+  const bool is_upload = to.location.is_gpu();
+  if (is_dense(is_upload ? ConstView(to) : from)) return gpu.transfer({{{from, to}}});
+  const Mirror mirror = mirror_of(gpu, from, dense_strides_like(is_upload ? from : ConstView(to)));
+  if (!is_upload) gpu.copy(from, mirror.view);
+  gpu.wait();
+  gpu.transfer({{is_upload ? cuda::Transfer{from, mirror.view} : cuda::Transfer{mirror.view, to}}});
+  if (is_upload) gpu.copy(mirror.view, to);
+  gpu.wait();
+}
+
+}  // namespace breakeven

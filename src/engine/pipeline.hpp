@@ -1,0 +1,33 @@
+// Takes a job with data in host memory through a GPU in pieces. While one piece is computed, the
+// next one's inputs go up and the last one's result comes down.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "cuda/gpu.hpp"
+
+namespace breakeven {
+
+/// Each view lies in host memory or on the pipeline's GPU. A view that a piece shares with the one
+/// before it is not moved again.
+struct Piece {
+  std::vector<ConstView> inputs;
+  View out;
+};
+
+struct Pipeline {
+  int64_t pieces = 1;
+  std::function<Piece(int64_t index)> piece;
+  /// Queues the work for a piece, whose views now all lie on the GPU.
+  std::function<void(int64_t index, const Piece& resident)> compute;
+  std::function<void()> poll;
+};
+
+/// Returns what Backend::finish does.
+int64_t run_pipeline(cuda::GpuBackend& gpu, const Pipeline& pipeline);
+
+/// Copies between the host and this GPU, whatever the layout on either side.
+void move_across(cuda::GpuBackend& gpu, const ConstView& from, const View& to);
+
+}  // namespace breakeven

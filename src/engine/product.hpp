@@ -1,0 +1,61 @@
+// The one driver of products, over either back end: scan, plan, then run tile by tile.
+#pragma once
+
+#include <breakeven/options.hpp>
+
+#include "plan/decision.hpp"
+
+namespace breakeven {
+
+/// out = a x b^T, all in one back end's memory.
+struct Product {
+  ConstMatrix a;
+  ConstMatrix b;
+  Matrix out;
+  Numbering numbering;
+  Carry carry;  ///< where this is one of several parts of the inner axis
+};
+
+/// Lets tests and benchmarks overrule the planner.
+struct Overrides {
+  std::optional<Scheme> scheme;  ///< for floats, the guard may still refuse
+  std::optional<int64_t> scratch_limit;
+  bool guard = true;
+};
+
+class ProductEngine {
+ public:
+  ProductEngine(Backend& backend, const Rates& rates, int64_t memory_limit, const Options& options,
+                const Overrides& overrides)
+      : backend_(backend),
+        rates_(rates),
+        memory_limit_(memory_limit),
+        options_(options),
+        overrides_(overrides) {}
+
+  /// The work may still be queued on return. Backend::finish tells of overflow.
+  void multiply(const Product& product);
+
+  /// Fills in the options' explanation without multiplying.
+  void explain(const Product& product);
+
+  /// The time that a product should take at these rates. It samples operands in host memory.
+  static double predict(const Product& product, const Rates& rates, const Options& options);
+
+ private:
+  struct Prepared;
+
+  Prepared prepare(const Product& product);
+  void scan_integers(Prepared& prepared);
+  void guard_floats(Prepared& prepared);
+  void plan(Decision& decision) const;
+  void run(Prepared& prepared);
+
+  Backend& backend_;
+  Rates rates_;
+  int64_t memory_limit_;
+  const Options& options_;
+  const Overrides& overrides_;
+};
+
+}  // namespace breakeven

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "plan/product_plan.hpp"
+
+namespace breakeven {
+
+/// A dense matrix of `dtype` at `memory`, which runs through memory the way `model` does.
+Matrix dense_like(const ConstMatrix& model, void* memory, DType dtype);
+
+inline void copy(Backend& backend, const ConstMatrix& from, const Matrix& to) {
+  backend.copy(from.view(backend.location()), to.view(backend.location()));
+}
+
+/// Owns a plan's scratch memory and takes one tile at a time through the plan's steps.
+class TileRunner {
+ public:
+  /// Throws MemoryError.
+  TileRunner(Backend& backend, const ProductPlan& plan, Padding padding);
+
+  Accumulator* carry() const { return carry_; }
+
+  void run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
+
+ private:
+  /// One operand's scratch, which keeps the last tile that was put there.
+  struct Operand {
+    void* memory = nullptr;
+    Accumulator* offset_terms = nullptr;
+    ConstMatrix holds;
+    Planes planes;
+
+    bool needs(const ConstMatrix& tile);
+  };
+
+  ConstMatrix for_blas(Operand& operand, const ConstMatrix& tile, DType dtype);
+  void run_blas(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
+  void split(Operand& operand, const ConstMatrix& tile, const LineScales& scales);
+  void run_planes(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
+
+  Backend& backend_;
+  const ProductPlan& plan_;
+  Padding padding_;
+  Buffer memory_;
+  Operand a_;
+  Operand b_;
+  void* products_ = nullptr;
+  Accumulator* carry_ = nullptr;
+};
+
+}  // namespace breakeven

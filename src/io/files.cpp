@@ -1,0 +1,115 @@
+#include "io/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <breakeven/errors.hpp>
+#include <cerrno>
+#include <filesystem>
+#include <memory>
+#include <random>
+
+namespace breakeven::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail(const char* verb, const std::string& path, int code = errno) {
+  throw FileError(
+      fmt::format("cannot {} {}: {}", verb, path, std::generic_category().message(code)));
+}
+
+/// Where a link leads, so that replacing the file keeps the link.
+fs::path target_of(const std::string& path) {
+  std::error_code error;
+  fs::path target = fs::absolute(path, error);
+  for (int hop = 0; hop < 40 && fs::is_symlink(target, error); ++hop) {
+    target = target.parent_path() / fs::read_symlink(target, error);
+  }
+  return target;
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path) {
+  const auto close = [](FILE* file) {
+    if (file != stdin) std::fclose(file);
+  };
+  const std::unique_ptr<FILE, decltype(close)> file(
+      path == "-" ? stdin : std::fopen(path.c_str(), "rb"), close);
+  if (!file) fail("read", path);
+  struct stat status {};
+  fstat(fileno(file.get()), &status);
+  std::string bytes(S_ISREG(status.st_mode) ? status.st_size + 1 : 65536, '\0');
+  size_t filled = 0;
+  while ((filled += std::fread(&bytes[filled], 1, bytes.size() - filled, file.get())) ==
+         bytes.size()) {
+    bytes.resize(2 * bytes.size());
+  }
+  if (std::ferror(file.get()) != 0) fail("read", path);
+  bytes.resize(filled);
+  return bytes;
+}
+
+void check_writable(const std::string& path) {
+  if (path == "-") return;
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0) {
+    if (S_ISDIR(status.st_mode)) fail("write", path, EISDIR);
+    if (access(path.c_str(), W_OK) != 0) fail("write", path);
+    if (!S_ISREG(status.st_mode)) return;
+  }
+  if (access(target_of(path).parent_path().c_str(), W_OK) != 0) fail("write", path);
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  check_writable(path_);
+  struct stat status {};
+  const bool exists = stat(path_.c_str(), &status) == 0;
+  if (path_ == "-") {
+    path_ = "standard output";
+    std::fflush(stdout);
+    descriptor_ = dup(STDOUT_FILENO);
+  } else if (exists && !S_ISREG(status.st_mode)) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    const fs::path target = target_of(path_);
+    target_ = target;
+    temporary_ = target.parent_path() / fmt::format(".breakeven-{:08x}", std::random_device()());
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                       exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+    if (exists && descriptor_ >= 0) fchmod(descriptor_, status.st_mode & ACCESSPERMS);
+  }
+  if (descriptor_ < 0) fail("write", path_);
+}
+
+OutputFile::~OutputFile() {
+  close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail("write", path_);
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+void OutputFile::commit() {
+  if (temporary_.empty()) return;
+  if (fdatasync(descriptor_) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) {
+    fail("write", path_);
+  }
+  temporary_.clear();
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  OutputFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+}  // namespace breakeven::io

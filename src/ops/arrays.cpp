@@ -1,0 +1,65 @@
+#include "ops/arrays.hpp"
+
+#include <fmt/format.h>
+
+#include <breakeven/operations.hpp>
+
+#include "core/host_copy.hpp"
+#include "engine/pipeline.hpp"
+
+namespace breakeven {
+
+Array::Array(const Dims& shape, DType dtype, Location location) {
+  const int64_t bytes = element_count(shape) * size_of(dtype);
+  storage_ = location.is_gpu() ? cuda::allocate_array(location.gpu, bytes) : allocate_host(bytes);
+  view_ = {storage_.get(), dtype, shape, row_major_strides(shape), location};
+}
+
+void copy_after(void* stream, const ConstView& from, const View& to) {
+  if (element_count(to.shape) == 0) return;
+  if (!from.location.is_gpu() && !to.location.is_gpu()) return host_copy(from, to);
+  if (from.location.is_gpu() && to.location.is_gpu() && from.location != to.location) {
+    const Array between(from.shape, from.dtype);
+    copy_after(stream, from, between);
+    return copy_after(stream, between, to);
+  }
+  const auto gpu = cuda::open(greater(from.location.gpu, to.location.gpu), stream);
+  if (from.location == to.location) {
+    gpu->copy(from, to);
+  } else {
+    move_across(*gpu, from, to);
+  }
+  gpu->finish();
+}
+
+void copy(const ConstView& from, const View& to) {
+  check_view(from, "copy", "the source");
+  check_output(to, from.shape, "copy");
+  if (from.dtype != to.dtype) {
+    throw TypeError(fmt::format("copy: the source is {} but out is {}", name_of(from.dtype),
+                                name_of(to.dtype)));
+  }
+  copy_after(nullptr, from, to);
+}
+
+DType result_dtype(DType promoted, bool has_floats, const Options& options, const char* operation) {
+  const DType wanted = options.dtype.value_or(promoted);
+  if ((has_floats && !is_float(wanted)) || (wanted == DType::boolean && promoted != wanted)) {
+    throw TypeError(fmt::format("{}: {} operands cannot give a result of dtype {}", operation,
+                                name_of(promoted), name_of(wanted)));
+  }
+  return wanted;
+}
+
+DType computing_dtype(DType result, DType out, const Options& options, const char* operation) {
+  if (result == out) return out;
+  if ((is_float(result) && !is_float(out)) || out == DType::boolean) {
+    throw TypeError(fmt::format("{}: the result is {}, which an out of dtype {} cannot hold",
+                                operation, name_of(result), name_of(out)));
+  }
+  // An exact integer is the same in any type that holds it, so only out's range need be checked.
+  const bool is_exact = options.overflow == Overflow::error && result != DType::boolean;
+  return is_exact && !is_float(out) ? out : result;
+}
+
+}  // namespace breakeven

@@ -1,0 +1,247 @@
+#include "ops/matmul.hpp"
+
+#include <fmt/format.h>
+
+#include "cpu/backend.hpp"
+#include "engine/streamed_product.hpp"
+#include "ops/arrays.hpp"
+#include "ops/machine.hpp"
+#include "ops/overflow.hpp"
+#include "ops/placement.hpp"
+
+namespace breakeven {
+namespace {
+
+constexpr const char* operation = "matmul";
+
+/// Host scratch of this size comes from the cache, and larger tiles gain nothing on a CPU.
+constexpr int64_t host_scratch_limit = 480 * mebibyte;
+
+/// The axes before the last two.
+Dims stack_axes(const Dims& dims) { return {dims.begin(), dims.end() - lesser(dims.size(), 2)}; }
+
+/// A stack of matrices, each seen as lines along the inner axis, or as the result.
+template <class Void>
+struct Stack {
+  BasicMatrix<Void> first;
+  Dims strides;  ///< along the result's stack axes
+  Location location;
+
+  BasicMatrix<Void> at(const Dims& index) const {
+    BasicMatrix<Void> matrix = first;
+    for (int axis = 0; axis < index.size(); ++axis) {
+      matrix.data = advance(matrix.data, matrix.dtype, index[axis] * strides[axis]);
+    }
+    return matrix;
+  }
+};
+
+Stack<const void> lines_of(const ConstView& operand, bool is_b, const Dims& stack_shape) {
+  const int last = operand.shape.size() - 1;
+  ConstMatrix matrix{operand.data, operand.dtype, 1, operand.shape[last], 0, operand.strides[last]};
+  if (last > 0) {
+    matrix.rows = operand.shape[last - 1];
+    matrix.row_stride = operand.strides[last - 1];
+    if (is_b) matrix = matrix.transposed();
+  }
+  return {matrix,
+          broadcast_strides(stack_axes(operand.shape), stack_axes(operand.strides), stack_shape),
+          operand.location};
+}
+
+/// The three arrays of a call as stacks of one shape. A vector is a matrix of one line.
+struct Stacks {
+  Dims shape;
+  Stack<const void> a;
+  Stack<const void> b;
+  Stack<void> out;
+
+  Stacks(const ConstView& a_view, const ConstView& b_view, const View& out_view)
+      : shape(broadcast_shapes(stack_axes(a_view.shape), stack_axes(b_view.shape)).value()),
+        a(lines_of(a_view, false, shape)),
+        b(lines_of(b_view, true, shape)),
+        out{{out_view.data, out_view.dtype, a.first.rows, b.first.rows,
+             a_view.shape.size() > 1 ? out_view.strides[shape.size()] : 0,
+             b_view.shape.size() > 1 ? out_view.strides.back() : 1},
+            {out_view.strides.begin(), out_view.strides.begin() + shape.size()},
+            out_view.location} {}
+
+  int64_t count() const { return element_count(shape); }
+  int64_t entries_each() const { return out.first.rows * out.first.cols; }
+
+  Product product(int64_t number) const {
+    const Dims index = unravel(number, shape);
+    return {a.at(index), b.at(index), out.at(index), {number * entries_each(), out.first.cols, 1}};
+  }
+};
+
+class MatmulJob final : public Job {
+ public:
+  MatmulJob(const ConstView& a, const ConstView& b, const View& out, const Options& options,
+            const Overrides& overrides)
+      : given_(a, b, out), options_(options), overrides_(overrides) {}
+
+  bool is_tiny() const override {
+    return static_cast<double>(given_.count() * given_.entries_each()) *
+               static_cast<double>(given_.a.first.cols + 1) <
+           3e5;
+  }
+
+  double predict(const Rates& rates) const override {
+    if (given_.count() * given_.entries_each() == 0) return 0;
+    // Each matrix of a stack makes its own trip to a GPU.
+    const double each = ProductEngine::predict(given_.product(0), rates, options_);
+    return static_cast<double>(given_.count()) * (each + (given_.count() > 1 ? 5 * rates.wait : 0));
+  }
+
+  void run(Location device, std::span<const ConstView> inputs, const View& out) const override {
+    if (element_count(out.shape) == 0) return;
+    const Stacks stacks(inputs[0], inputs[1], out);
+    const int64_t overflow = device.is_gpu() ? run_on_gpu(device.gpu, stacks) : run_on_cpu(stacks);
+    if (overflow == no_overflow) return;
+
+    const Product product = stacks.product(overflow / stacks.entries_each());
+    const int64_t entry = overflow % stacks.entries_each();
+    const auto line = [](const ConstMatrix& lines, int64_t index, Location location) {
+      return lines.block(index, 0, 1, lines.cols).view(location);
+    };
+    throw_overflow(operation, unravel(overflow, out.shape),
+                   exact_dot(line(product.a, entry / product.out.cols, stacks.a.location),
+                             line(product.b, entry % product.out.cols, stacks.b.location)),
+                   out.dtype);
+  }
+
+  /// Plans for `device` from the values, which are read where they lie.
+  void explain(Location device) const {
+    if (given_.count() * given_.entries_each() == 0) return;
+    Product product = given_.product(0);
+    Location data = given_.a.location;
+    Array moved;
+    if (data != given_.b.location) {
+      ConstMatrix& far = data.is_gpu() ? product.a : product.b;
+      moved = Array({far.rows, far.cols}, far.dtype);
+      copy_after(options_.stream, far.view(data.is_gpu() ? data : given_.b.location), moved);
+      far = matrix_of(moved.view());
+      data = Location::host();
+    }
+    std::unique_ptr<Backend> backend = std::make_unique<cpu::CpuBackend>();
+    if (data.is_gpu()) backend = cuda::open(data.gpu, options_.stream);
+    engine(*backend, device).explain(product);
+  }
+
+ private:
+  ProductEngine engine(Backend& backend, Location device) const {
+    if (!device.is_gpu()) return {backend, cpu_rates(), host_scratch_limit, options_, overrides_};
+    // Within this share, scratch stays cached between calls and leaves room for the user's arrays.
+    const int64_t limit =
+        lesser(cuda::usable_gpu(device.gpu).memory_bytes / 8, cuda::memory_cap(device.gpu) / 2);
+    return {backend, gpu_profile(device.gpu).rates, limit, options_, overrides_};
+  }
+
+  /// Calls multiply(product) until it returns an overflow.
+  template <class Multiply>
+  int64_t for_each_product(const Stacks& stacks, const Multiply& multiply) const {
+    for (int64_t number = 0; number < stacks.count(); ++number) {
+      if (number > 0 && options_.poll) options_.poll();
+      if (const int64_t overflow = multiply(stacks.product(number)); overflow != no_overflow) {
+        return overflow;
+      }
+    }
+    return no_overflow;
+  }
+
+  int64_t run_on_cpu(const Stacks& stacks) const {
+    cpu::CpuBackend cpu;
+    ProductEngine products = engine(cpu, Location::host());
+    return for_each_product(stacks, [&](const Product& product) {
+      products.multiply(product);
+      return cpu.finish();
+    });
+  }
+
+  int64_t run_on_gpu(int index, const Stacks& stacks) const {
+    const auto gpu = cuda::open(index, options_.stream);
+    ProductEngine products = engine(*gpu, gpu->location());
+    const bool is_resident =
+        stacks.a.location.is_gpu() && stacks.b.location.is_gpu() && stacks.out.location.is_gpu();
+    return for_each_product(stacks, [&](const Product& product) {
+      if (is_resident) {
+        products.multiply(product);
+        return gpu->finish();
+      }
+      return stream_product(
+          *gpu, products, product.a.view(stacks.a.location), product.b.view(stacks.b.location),
+          product.out.view(stacks.out.location), product.numbering, options_.poll);
+    });
+  }
+
+  Stacks given_;
+  const Options& options_;
+  const Overrides& overrides_;
+};
+
+[[noreturn]] void refuse_shapes(const ConstView& a, const ConstView& b, const std::string& cause) {
+  throw ValueError(fmt::format("{}: cannot multiply shapes {} and {}: {}", operation,
+                               to_string(a.shape), to_string(b.shape), cause));
+}
+
+}  // namespace
+
+ResultSpec matmul_result(const ConstView& a, const ConstView& b, const Options& options) {
+  check_view(a, operation, "A");
+  check_view(b, operation, "B");
+  if (a.shape.empty() || b.shape.empty()) refuse_shapes(a, b, "an operand is a scalar");
+  const int64_t b_rows = b.shape[greater(0, b.shape.size() - 2)];
+  if (a.shape.back() != b_rows) {
+    refuse_shapes(a, b, fmt::format("A has {} columns but B has {} rows", a.shape.back(), b_rows));
+  }
+  const auto stack_shape = broadcast_shapes(stack_axes(a.shape), stack_axes(b.shape));
+  if (!stack_shape) refuse_shapes(a, b, "their stacks do not broadcast");
+
+  ResultSpec spec{*stack_shape,
+                  result_dtype(promote(a.dtype, b.dtype), is_float(a.dtype) || is_float(b.dtype),
+                               options, operation),
+                  common_location({{a, b}}, operation)};
+  if (a.shape.size() > 1) spec.shape.push_back(a.shape[a.shape.size() - 2]);
+  if (b.shape.size() > 1) spec.shape.push_back(b.shape.back());
+  return spec;
+}
+
+void matmul(const ConstView& a, const ConstView& b, const View& out, const Options& options,
+            const Overrides& overrides) {
+  const ResultSpec spec = matmul_result(a, b, options);
+  check_output(out, spec.shape, operation);
+  const DType dtype = computing_dtype(spec.dtype, out.dtype, options, operation);
+  const auto run_into = [&](const View& target) {
+    place_and_run(MatmulJob(a, b, target, options, overrides), {{a, b}}, target, options);
+  };
+  if (dtype == out.dtype && !may_overlap(a, out) && !may_overlap(b, out)) return run_into(out);
+  const Array result(spec.shape, dtype, out.location);
+  run_into(result);
+  copy_after(options.stream, result, out);
+}
+
+void matmul(const ConstView& a, const ConstView& b, const View& out, const Options& options) {
+  matmul(a, b, out, options, {});
+}
+
+Array matmul(const ConstView& a, const ConstView& b, const Options& options) {
+  const ResultSpec spec = matmul_result(a, b, options);
+  Array result(spec.shape, spec.dtype, spec.location);
+  matmul(a, b, result, options);
+  return result;
+}
+
+Explanation explain_matmul(const ConstView& a, const ConstView& b, const Options& given) {
+  const ResultSpec spec = matmul_result(a, b, given);
+  Explanation explanation;
+  Options options = given;
+  options.explanation = &explanation;
+  const View out{nullptr, spec.dtype, spec.shape, row_major_strides(spec.shape), spec.location};
+  const Overrides none;
+  const MatmulJob job(a, b, out, options, none);
+  job.explain(place(job, {{a, b}}, out, options));
+  return explanation;
+}
+
+}  // namespace breakeven

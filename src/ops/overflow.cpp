@@ -1,0 +1,56 @@
+#include "ops/overflow.hpp"
+
+#include <fmt/format.h>
+
+#include "core/host_copy.hpp"
+#include "core/loop.hpp"
+#include "numeric/sink.hpp"
+#include "ops/arrays.hpp"
+
+namespace breakeven {
+namespace {
+
+DType type_that_holds(const Accumulator& value, DType dtype) {
+  for (const DType wider : {DType::int16, DType::int32, DType::int64, DType::uint64}) {
+    const Limits limits = Limits::of(wider);
+    if (size_of(wider) >= size_of(dtype) && value.is_within(limits.low, limits.high)) return wider;
+  }
+  return DType::float64;
+}
+
+}  // namespace
+
+void throw_overflow(const char* operation, const Dims& index, const Accumulator& value,
+                    DType dtype) {
+  const DType wider = type_that_holds(value, dtype);
+  throw OverflowError(fmt::format(
+      "{}: {} is {}, which does not fit {}; use dtype {}{}, or overflow \"wrap\" for NumPy's low "
+      "bits",
+      operation, index.empty() ? "the result" : "entry " + to_string(index), to_string(value),
+      name_of(dtype), name_of(wider), is_float(wider) ? " (rounded)" : ""));
+}
+
+Accumulator exact_dot(const ConstView& a, const ConstView& b) {
+  if (a.location.is_gpu() || b.location.is_gpu()) {
+    const ConstView& far = a.location.is_gpu() ? a : b;
+    const Array near(far.shape, far.dtype);
+    copy_after(nullptr, far, near);
+    return exact_dot(near, &far == &a ? b : a);
+  }
+  const auto bits_at = [](const ConstView& view, int64_t offset) {
+    return visit_integer(view.dtype, [&](auto tag) {
+      return static_cast<uint64_t>(value_of(static_cast<const BE_TYPE(tag)*>(view.data)[offset]));
+    });
+  };
+  Accumulator sum{};
+  const Loop<2> loop(a.shape, {&a.strides, &b.strides});
+  loop.for_each_run(0, element_count(a.shape), [&](const auto& offsets, int64_t length) {
+    for (int64_t i = 0; i < length; ++i) {
+      sum.add_product(bits_at(a, offsets[0] + i * loop.step(0)), a.dtype != DType::uint64,
+                      bits_at(b, offsets[1] + i * loop.step(1)), b.dtype != DType::uint64);
+    }
+  });
+  return sum;
+}
+
+}  // namespace breakeven

@@ -1,0 +1,42 @@
+// Decides where an operation runs, and runs it there.
+#pragma once
+
+#include <breakeven/options.hpp>
+#include <span>
+
+#include "plan/rates.hpp"
+
+namespace breakeven {
+
+/// An operation whose arguments have been checked.
+class Job {
+ public:
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  /// Seconds with the data in place. Operands may be sampled only if they lie on the host.
+  virtual double predict(const Rates& rates) const = 0;
+
+  /// Each view lies on the host or on `device`.
+  virtual void run(Location device, std::span<const ConstView> inputs, const View& out) const = 0;
+
+  /// Whether it is over sooner than any GPU could answer, which spares it the predictions.
+  virtual bool is_tiny() const = 0;
+
+ protected:
+  Job() = default;
+  ~Job() = default;
+};
+
+/// The GPU on which some of the views lie, or else the host. Throws ValueError for two GPUs.
+Location common_location(std::span<const ConstView> views, const char* operation);
+
+/// Chooses the device, and says why in the options' explanation.
+Location place(const Job& job, std::span<const ConstView> inputs, const ConstView& out,
+               const Options& options);
+
+/// Places and runs a job. What `auto` sent to a GPU that then has no memory is done on the CPU.
+void place_and_run(const Job& job, std::span<const ConstView> inputs, const View& out,
+                   const Options& options);
+
+}  // namespace breakeven

@@ -1,0 +1,66 @@
+#include "plan/rates.hpp"
+
+#include <cmath>
+
+namespace breakeven {
+namespace {
+
+/// Dense int8 multiply-adds per multiprocessor and cycle, from NVIDIA's data sheets.
+double int8_per_cycle(int capability) {
+  switch (capability) {
+    case 80:
+    case 87: return 2048;
+    case 90: return 4096;
+    case 100: return 8192;
+    case 103: return 256;
+    default: return 1024;
+  }
+}
+
+}  // namespace
+
+Rates estimate_rates(const CpuInfo& cpu) {
+  // Figures for one core with AVX2, which wider or narrower vectors scale.
+  double width = 0.35;
+  if (cpu.vector_instructions == "AVX2") width = 1;
+  if (cpu.vector_instructions == "AVX-512") width = 1.5;
+  double int8 = 65e9 * width;
+  if (cpu.matrix_instructions == "VNNI") int8 = 130e9 * width;
+  if (cpu.matrix_instructions == "AMX") int8 = 250e9;
+
+  const double cores = lesser(cpu.threads, cpu.cores);
+  const double vectors = cores * width;
+  return {.units = cpu.threads,
+          .memory = 14e9 * std::pow(cores, 0.75),
+          .int8 = cores * int8,
+          .float32 = vectors * 40e9,
+          .float64 = vectors * 20e9,
+          .direct32 = vectors * (width > 1 ? 14e9 : 28e9),
+          .direct64 = vectors * (width > 1 ? 4.5e9 : 8e9),
+          .direct_wide = cores * 0.7e9,
+          .plane_elements = vectors * 1.2e9,
+          .step = cpu.threads == 1 ? 1e-6 : 4e-6};
+}
+
+Rates estimate_rates(const GpuInfo& gpu) {
+  const int capability = gpu.capability_major * 10 + gpu.capability_minor;
+  const double cycles = gpu.multiprocessors * gpu.clock_hertz;
+  const double float32_peak = cycles * (capability <= 80 ? 64 : 128);
+  // Cards with fast float64 also have it on their matrix units, at twice the rate.
+  const int ratio = greater(1, gpu.float32_to_float64_ratio);
+  const double float64_peak = float32_peak / ratio * (ratio <= 2 && capability < 100 ? 2 : 1);
+  return {.is_gpu = true,
+          .units = gpu.multiprocessors,
+          .memory = 0.85 * gpu.peak_bytes_per_second,
+          .int8 = 0.65 * cycles * int8_per_cycle(capability),
+          .float32 = 0.76 * float32_peak,
+          .float64 = 0.88 * float64_peak,
+          .direct32 = 40 * cycles,
+          .direct64 = 10 * cycles,
+          .direct_wide = 2.5 * cycles,
+          .plane_elements = lesser(10 * cycles, float64_peak / 2),
+          .step = 4e-6,
+          .wait = 10e-6};
+}
+
+}  // namespace breakeven

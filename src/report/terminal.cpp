@@ -1,0 +1,149 @@
+#include "report/terminal.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/units.hpp"
+#include "io/text.hpp"
+#include "report/table.hpp"
+
+namespace breakeven::report {
+namespace {
+
+std::string describe(const GpuInfo& gpu) {
+  std::vector<Row> rows = {
+      {"compute capability", fmt::format("{}.{}", gpu.capability_major, gpu.capability_minor)},
+      {"multiprocessors", std::to_string(gpu.multiprocessors)},
+      {"CUDA cores", gpu.cuda_cores ? std::to_string(*gpu.cuda_cores) : "unknown"},
+      {"memory", format_bytes(gpu.memory_bytes)},
+      {"peak bandwidth", format_figure(gpu.peak_bytes_per_second / 1e9) + " GB/s"},
+      {"largest block", fmt::format("{} threads, within {}", gpu.max_threads_per_block,
+                                    fmt::join(gpu.max_block, " x "))},
+      {"largest grid", fmt::format("{}", fmt::join(gpu.max_grid, " x "))},
+      {"shared memory", format_bytes(gpu.max_shared_bytes_per_block) + " a block"}};
+  if (!gpu.problem.empty()) rows.push_back({"not usable", gpu.problem});
+  return fmt::format("gpu:{}  {}\n{}", gpu.index, gpu.name, format_table(rows, "ll"));
+}
+
+Row timed(const std::string& label, const measure::Estimate& seconds) {
+  return {label, format_seconds(seconds.median),
+          seconds.samples == 1
+              ? "one run"
+              : fmt::format("{} to {}", format_seconds(seconds.low), format_seconds(seconds.high))};
+}
+
+std::string speed_ups(const measure::Record& cpu, const measure::Record& gpu) {
+  const measure::Phases& phases = gpu.phases.value();
+  const auto over = [&](double seconds) {
+    const double ratio = cpu.seconds.median / seconds;
+    return ratio < 0.01 ? fmt::format("{:.1g}x", ratio) : format_figure(ratio) + "x";
+  };
+  return fmt::format("GPU speed-up: {} without the copies, {} with them, {} with start-up too.\n",
+                     over(phases.compute.median), over(gpu.seconds.median),
+                     over(gpu.seconds.median + phases.start_up));
+}
+
+/// The first and last few of `count` positions, with -1 for the gap.
+std::vector<int64_t> ends_of(int64_t count) {
+  constexpr int64_t edge = 3;
+  std::vector<int64_t> positions;
+  for (int64_t i = 0; i < count; ++i) {
+    const bool skips = i == edge && count > 2 * edge;
+    positions.push_back(skips ? -1 : i);
+    if (skips) i = count - edge - 1;
+  }
+  return positions;
+}
+
+}  // namespace
+
+std::string to_text(const Machine& machine) {
+  const CpuInfo& cpu = machine.cpu;
+  std::string cores = std::to_string(cpu.cores);
+  if (cpu.threads != cpu.cores)
+    cores += fmt::format(" ({} in use)", count_of(cpu.threads, "thread"));
+  std::string text = fmt::format("cpu    {}\n{}", cpu.name,
+                                 format_table({{"usable cores", cores},
+                                               {"vector instructions", cpu.vector_instructions},
+                                               {"matrix instructions", cpu.matrix_instructions},
+                                               {"memory", format_bytes(cpu.memory_bytes)}},
+                                              "ll"));
+  for (const GpuInfo& gpu : machine.gpus) text += describe(gpu);
+  if (machine.gpus.empty()) text += fmt::format("No GPU: {}.\n", machine.no_gpu_reason);
+  return text;
+}
+
+std::string to_text(const Explanation& explanation) {
+  std::vector<Row> rows = {
+      {"device", fmt::format("{}: {}", name_of(explanation.device), explanation.device_reason)}};
+  std::vector<std::string> predictions;
+  if (explanation.cpu_seconds)
+    predictions.push_back("CPU " + format_seconds(*explanation.cpu_seconds));
+  if (explanation.gpu_seconds)
+    predictions.push_back("GPU " + format_seconds(*explanation.gpu_seconds));
+  if (!predictions.empty())
+    rows.push_back({"", fmt::format("predicted: {}", fmt::join(predictions, ", "))});
+  if (explanation.scheme.empty()) return format_table(rows, "ll", "");
+
+  rows.push_back({"scheme", explanation.scheme});
+  if (explanation.int8_products > 0) {
+    rows.back()[1] += ", " + count_of(explanation.int8_products, "int8 product");
+  }
+  for (std::string_view rest = explanation.scheme_reason; !rest.empty();) {
+    const size_t end = std::min(rest.find("; "), rest.size());
+    rows.push_back({"", std::string(rest.substr(0, end))});
+    rest.remove_prefix(std::min(end + 2, rest.size()));
+  }
+  rows.push_back(
+      {"memory", fmt::format("{} of scratch, {}", format_bytes(explanation.scratch_bytes),
+                             count_of(explanation.tiles, "tile"))});
+  return format_table(rows, "ll", "");
+}
+
+std::string to_text(const measure::Comparison& comparison) {
+  const measure::Record& cpu = comparison.results.front();
+  std::vector<Row> rows = {{"", "median", "95% interval"}};
+  std::string verdict;
+  for (const measure::Record& record : comparison.results) {
+    if (!record.verified) {
+      verdict += fmt::format("WRONG on the {}: {}.\n", record.on_gpu ? "GPU" : "CPU", record.fault);
+    } else if (const auto& phases = record.phases) {
+      rows.push_back(timed("GPU, with the copies", record.seconds));
+      rows.push_back(timed("  upload", phases->upload));
+      rows.push_back(timed("  compute", phases->compute));
+      rows.push_back(timed("  download", phases->download));
+      rows.push_back({"GPU start-up, once", format_seconds(phases->start_up)});
+    } else {
+      rows.push_back(
+          timed("CPU, " + count_of(comparison.machine.cpu.threads, "thread"), record.seconds));
+    }
+  }
+  if (verdict.empty() && comparison.results.size() == 1) {
+    verdict = fmt::format("The result is verified.\nNo GPU side: {}.\n", comparison.no_gpu_reason);
+  } else if (verdict.empty()) {
+    verdict = fmt::format("Both results are verified, and {}.\n{}",
+                          is_float(cpu.dtype) ? "agree within the error bound" : "they are equal",
+                          speed_ups(cpu, comparison.results.back()));
+  }
+  return fmt::format("{} {}, {}\n{}{}", cpu.op, fmt::join(cpu.shape, " x "), name_of(cpu.dtype),
+                     format_table(rows, "lrl"), verdict);
+}
+
+bool is_large(const ConstView& matrix) { return matrix.shape[0] > 40 || matrix.shape[1] > 20; }
+
+std::string summarise(const ConstView& matrix) {
+  const std::vector<int64_t> cols = ends_of(matrix.shape[1]);
+  std::vector<Row> rows;
+  for (const int64_t row : ends_of(matrix.shape[0])) {
+    Row& cells = rows.emplace_back();
+    for (const int64_t col : cols) {
+      cells.push_back(row < 0 || col < 0 ? "..." : io::format_element(matrix, row, col));
+    }
+  }
+  return fmt::format("{} x {}, {} (-o FILE, or a pipe, gets every entry)\n{}", matrix.shape[0],
+                     matrix.shape[1], name_of(matrix.dtype),
+                     format_table(rows, std::string(cols.size(), 'r')));
+}
+
+}  // namespace breakeven::report

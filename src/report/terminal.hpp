@@ -1,0 +1,20 @@
+// Records as text for people.
+#pragma once
+
+#include <breakeven/options.hpp>
+
+#include "measure/records.hpp"
+
+namespace breakeven::report {
+
+std::string to_text(const Machine& machine);
+std::string to_text(const Explanation& explanation);
+std::string to_text(const measure::Comparison& comparison);
+
+/// Whether a matrix would flood a terminal.
+bool is_large(const ConstView& matrix);
+
+/// The corners of a matrix in host memory.
+std::string summarise(const ConstView& matrix);
+
+}  // namespace breakeven::report

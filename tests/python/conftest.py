@@ -1,0 +1,75 @@
+import importlib
+import os
+import subprocess
+from pathlib import Path
+
+import breakeven as be
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    if reason := be.devices().no_gpu_reason:
+        if os.environ.get("BREAKEVEN_REQUIRE_GPU") == "1":
+            pytest.fail(f"BREAKEVEN_REQUIRE_GPU=1, but {reason}")
+        pytest.skip("needs a GPU")
+    return "gpu"
+
+
+@pytest.fixture(scope="session", params=["cpu", "gpu"])
+def device(request):
+    return request.getfixturevalue("gpu") if request.param == "gpu" else "cpu"
+
+
+@pytest.fixture(scope="session")
+def cupy(gpu):
+    return pytest.importorskip("cupy")
+
+
+@pytest.fixture(scope="session")
+def torch(gpu):
+    pytest.importorskip("torch")
+    return importlib.import_module("torch")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2024)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).resolve().parents[3] / "shared/data"
+    if not folder.is_dir():
+        pytest.skip("needs the public files in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs breakeven in an empty folder, and checks its exit status."""
+
+    def run(*arguments, status=0, env=None, **keywords):
+        done = subprocess.run(
+            ["breakeven", *map(str, arguments)],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            env={**os.environ, **(env or {})},
+            **keywords,
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
