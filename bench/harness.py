@@ -79,10 +79,8 @@ def report(
     """The target is `ratio` times the peer's speed, less `slack` seconds."""
     verdict = "met" if ours <= theirs / ratio + slack else "MISSED"
     target = f"{ratio:.3g}x" + (f"+{slack * 1e6:.0f}µs" if slack else "")
-    print(
-        f"  {case:<44}{show_time(ours)}  {peer:<8}{show_time(theirs)} {theirs / ours:7.2f}x  {target} {verdict}  {note}",
-        flush=True,
-    )
+    times = f"{show_time(ours)}  {peer:<8}{show_time(theirs)}"
+    print(f"  {case:<44}{times} {theirs / ours:7.2f}x  {target} {verdict}  {note}", flush=True)
 
 
 def native_peer(name: str) -> ctypes.CDLL:

@@ -64,7 +64,7 @@ def tidy(file: str, env: Path, passed: Path) -> bool:
 
 def main(build: str, env: str, *files: str) -> int:
     passed = Path(build) / "tidy"
-    passed.mkdir(exist_ok=True)
+    passed.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda file: tidy(file, Path(env), passed), files))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

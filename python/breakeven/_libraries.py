@@ -1,4 +1,4 @@
-"""The array libraries whose arrays are used where they lie. None is imported unless the user has."""
+"""The libraries whose arrays are used where they lie. Only the user imports them."""
 
 import sys
 from typing import Any, Protocol

@@ -1,5 +1,7 @@
 #include "cpu/blocked.hpp"
 
+#include <utility>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/blocked.cpp"
 #include <hwy/foreach_target.h>
@@ -20,26 +22,28 @@ using V64 = hn::Vec<decltype(d64)>;
 // Half the vector registers and more hold sums: AVX-512 has 32 of them, the others 16.
 constexpr int sum_registers = HWY_TARGET <= HWY_AVX3 ? 24 : 12;
 
-// The constructors are written out because GCC compiles implicit ones for the baseline target.
+/// Without this GCC computes all of a step's products before it adds any, and spills the sums.
+template <class V>
+HWY_INLINE V settled(V sum) {
+  asm volatile("" : "+v"(sum.raw));
+  return sum;
+}
+
 struct WordSum {
   V32 sum;
 
-  HWY_INLINE WordSum() : sum(hn::Zero(d32)) {}
-  HWY_INLINE void add(V32 a, V32 b) { sum = hn::MulAdd(a, b, sum); }
+  HWY_INLINE void clear() { sum = hn::Zero(d32); }
+  HWY_INLINE void add(V32 a, V32 b) { sum = settled(hn::MulAdd(a, b, sum)); }
   HWY_INLINE V32 total() const { return sum; }
 };
 
-struct PairSum {
-  V32 sum;
-
-  HWY_INLINE PairSum() : sum(hn::Zero(d32)) {}
+struct PairSum : WordSum {
   HWY_INLINE void add(V32 a, V32 b) {
     constexpr hn::ScalableTag<int16_t> d16;
     const auto products = hn::WidenMulPairwiseAdd(hn::ScalableTag<int32_t>(), hn::BitCast(d16, a),
                                                   hn::BitCast(d16, b));
-    sum = hn::Add(sum, hn::BitCast(d32, products));
+    sum = settled(hn::Add(sum, hn::BitCast(d32, products)));
   }
-  HWY_INLINE V32 total() const { return sum; }
 };
 
 /// Keeps the two cross products of the 32-bit halves apart, so that no shift is in the loop.
@@ -47,12 +51,15 @@ struct LongSum {
   V64 low;
   V32 cross;
 
-  HWY_INLINE LongSum() : low(hn::Zero(d64)), cross(hn::Zero(d32)) {}
+  HWY_INLINE void clear() {
+    low = hn::Zero(d64);
+    cross = hn::Zero(d32);
+  }
   HWY_INLINE void add(V64 a, V64 b) {
     const V32 a_halves = hn::BitCast(d32, a);
     const V32 b_halves = hn::BitCast(d32, b);
-    low = hn::Add(low, hn::MulEven(a_halves, b_halves));
-    cross = hn::MulAdd(a_halves, hn::Reverse2(d32, b_halves), cross);
+    low = settled(hn::Add(low, hn::MulEven(a_halves, b_halves)));
+    cross = settled(hn::MulAdd(a_halves, hn::Reverse2(d32, b_halves), cross));
   }
   HWY_INLINE V64 total() const {
     const V32 both = hn::Add(cross, hn::Reverse2(d32, cross));
@@ -60,32 +67,30 @@ struct LongSum {
   }
 };
 
-template <class Sum, int Vectors, class Word>
-HWY_NOINLINE void multiply_tile(const Block<Word>& block, int64_t row, int64_t col) {
+/// One register tile. Its sums are indexed by constants alone, which keeps them out of memory.
+template <class Sum, int Vectors, class Word, int... Slot>
+HWY_NOINLINE void multiply_tile(const Block<Word>& block, int64_t row, int64_t col,
+                                std::integer_sequence<int, Slot...> /*slots*/) {
   constexpr hn::ScalableTag<Word> d;
-  constexpr int rows = Block<Word>::row_multiple;
   constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(d));
   const Word* a = block.a + row * block.a_stride;
   const Word* b = block.b + col;
-  Word* sums = block.sums + row * block.sums_stride + col;
+  const int64_t a_stride = block.a_stride;
+  const int64_t b_stride = block.b_stride;
 
-  Sum tile[rows][Vectors];  // NOLINT(modernize-avoid-c-arrays): these must stay in registers
-  for (int64_t p = 0; p < block.depth; ++p, b += block.b_stride) {
-#pragma GCC unroll 8
-    for (int i = 0; i < rows; ++i) {
-      const auto factor = hn::Set(d, a[i * block.a_stride + p]);
-#pragma GCC unroll 8
-      for (int j = 0; j < Vectors; ++j) tile[i][j].add(factor, hn::Load(d, b + j * lanes));
-    }
-  }
-#pragma GCC unroll 8
-  for (int i = 0; i < rows; ++i) {
-#pragma GCC unroll 8
-    for (int j = 0; j < Vectors; ++j) {
-      Word* at = sums + i * block.sums_stride + j * lanes;
-      hn::Store(hn::Add(hn::Load(d, at), tile[i][j].total()), d, at);
-    }
-  }
+  Sum tile[sizeof...(Slot)];
+  (tile[Slot].clear(), ...);
+  const Word* end = a + block.depth;
+  do {
+    (tile[Slot].add(hn::Set(d, a[Slot / Vectors * a_stride]),
+                    hn::Load(d, b + Slot % Vectors * lanes)),
+     ...);
+    b += b_stride;
+  } while (++a != end);
+
+  Word* sums = block.sums + row * block.sums_stride + col;
+  Word* const targets[] = {sums + Slot / Vectors * block.sums_stride + Slot % Vectors * lanes...};
+  (hn::Store(hn::Add(hn::Load(d, targets[Slot]), tile[Slot].total()), d, targets[Slot]), ...);
 }
 
 template <class Sum, class Word>
@@ -94,7 +99,8 @@ void multiply_block(const Block<Word>& block) {
   constexpr int64_t width = vectors * sizeof(V32) / sizeof(Word);
   for (int64_t col = 0; col < block.cols; col += width) {
     for (int64_t row = 0; row < block.rows; row += Block<Word>::row_multiple) {
-      multiply_tile<Sum, vectors>(block, row, col);
+      multiply_tile<Sum, vectors>(
+          block, row, col, std::make_integer_sequence<int, vectors * Block<Word>::row_multiple>());
     }
   }
 }

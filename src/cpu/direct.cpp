@@ -87,9 +87,18 @@ constexpr double dot_grain = 3e4;
 }  // namespace
 
 int64_t multiply_direct(const DirectJob& job) {
-  const bool is_thin = lesser(job.a.rows, job.b.rows) < 4 || job.a.rows * job.b.rows < 64;
-  if (job.words > 1 || is_thin || job.a.cols == 0) {
+  const int64_t m = job.a.rows;
+  const int64_t n = job.b.rows;
+  const int64_t k = job.a.cols;
+  if (job.words > 1 || k == 0 || m * n < 64 || (lesser(m, n) < 4 && k >= 32)) {
     return run_tiles(job, dot_tile, max_dot_lines, dot_grain);
+  }
+  // Vectors run along the result's rows, so short rows would leave them mostly empty.
+  const Sink& sink = job.sink;
+  if (n < 8 && m > n && !sink.carry.is_used()) {
+    const Sink turned{sink.out.transposed(), sink.checked, sink.limits,
+                      sink.numbering.transposed()};
+    return multiply_direct({job.b, job.a, job.words, turned});
   }
   return run_tiles(job, blocked_tile, max_blocked_lines, blocked_grain);
 }

@@ -55,7 +55,7 @@ FloatSummary scan_lines(const ConstMatrix& lines, int64_t first, int64_t last, d
     std::array<LineSize, group> sizes{};
     std::array<double, group> inverse_means{};
     std::array<LineSpread, group> spreads{};
-    for_each_element<Float>(block, [&](int64_t line, Float x) { sizes[line].add(x); });
+    for_each_element<Float>(block, [&](int64_t line, Float x) { sizes[line].add(std::array{x}); });
     for (int64_t line = 0; line < block.rows; ++line) {
       inverse_means[line] = sizes[line].inverse_mean(lines.cols);
     }

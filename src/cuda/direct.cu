@@ -163,12 +163,13 @@ __global__ void __launch_bounds__(block_size)
   const int entries = block_size / sharing.readers;
   const int reader = sharing.along_lines ? threadIdx.x % sharing.readers : threadIdx.x / entries;
   const int slot = sharing.along_lines ? threadIdx.x / sharing.readers : threadIdx.x % entries;
-  // Neighbouring blocks take the same long lines, and so share them through the cache.
+  // Entries that share a line of the larger operand are neighbours, and share it through the cache.
   const bool a_is_larger = job.a.rows >= job.b.rows;
   const auto few = static_cast<unsigned>(lesser(job.a.rows, job.b.rows));
-  const int64_t in_larger = int64_t{blockIdx.x / few} * entries + slot;
-  const int64_t row = a_is_larger ? in_larger : blockIdx.x % few;
-  const int64_t col = a_is_larger ? blockIdx.x % few : in_larger;
+  const unsigned number = sharing.along_lines ? blockIdx.x * entries + slot : blockIdx.x;
+  const int64_t in_larger = sharing.along_lines ? number / few : number / few * entries + slot;
+  const int64_t row = a_is_larger ? in_larger : number % few;
+  const int64_t col = a_is_larger ? number % few : in_larger;
   const bool is_inside = row < job.a.rows && col < job.b.rows;
 
   Sum<Words> sum;

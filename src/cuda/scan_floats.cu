@@ -33,7 +33,7 @@ struct Scan {
 using Scans = std::array<Scan, 2>;
 
 template <class Float, class Part>
-__global__ void scan_slices(const __grid_constant__ Scans scans) {
+__global__ void __launch_bounds__(block_size, 4) scan_slices(const __grid_constant__ Scans scans) {
   constexpr bool is_second_pass = std::is_same_v<Part, LineSpread>;
   // The second pass runs backwards, and so starts on what the first left in the cache.
   const Scan& scan = scans[is_second_pass ? 1 - blockIdx.y : blockIdx.y];
@@ -54,11 +54,12 @@ __global__ void scan_slices(const __grid_constant__ Scans scans) {
     if constexpr (is_second_pass) {
       inverse_mean = scan.total(scan.sizes, line).inverse_mean(scan.lines.cols);
     }
-    const auto add = [&](Float element) {
+    const auto add = [&](const auto& elements) {
       if constexpr (is_second_pass) {
-        part.add(element, inverse_mean);
+        BE_UNROLL
+        for (size_t i = 0; i < elements.size(); ++i) part.add(elements[i], inverse_mean);
       } else {
-        part.add(element);
+        part.add(elements);
       }
     };
     const int64_t first = slice * scan.slice_depth + reader;
@@ -67,13 +68,12 @@ __global__ void scan_slices(const __grid_constant__ Scans scans) {
     const Float* source = scan.lines.at<Float>(line, first);
     int64_t remaining = ceil_div(last - first, readers);
     for (; remaining >= loads_in_flight; remaining -= loads_in_flight) {
-      Float elements[loads_in_flight];
+      std::array<Float, loads_in_flight> elements;
       BE_UNROLL
       for (int i = 0; i < loads_in_flight; ++i, source += step) elements[i] = *source;
-      BE_UNROLL
-      for (int i = 0; i < loads_in_flight; ++i) add(elements[i]);
+      add(elements);
     }
-    for (; remaining > 0; --remaining, source += step) add(*source);
+    for (; remaining > 0; --remaining, source += step) add(std::array<Float, 1>{*source});
   }
   part = merge_across(part, scan.along_lines ? 1 : warp_size,
                       scan.along_lines ? warp_size : block_size,

@@ -32,15 +32,23 @@ struct LineSize {
   double sum = 0;           ///< of magnitudes
   double grain = infinity;  ///< the largest power of two that divides every element
 
-  template <class Float>
-  BE_PORTABLE void add(Float element) {
+  /// Several at once spare the GPU most of its conversions to double.
+  template <class Float, size_t Count>
+  BE_PORTABLE void add(const std::array<Float, Count>& elements) {
     using Bits = std::conditional_t<sizeof(Float) == 4, uint32_t, uint64_t>;
     constexpr Bits mantissa = (Bits{1} << (std::numeric_limits<Float>::digits - 1)) - 1;
-    const Float size = std::fabs(element);
-    const auto bits = same_bits<Bits>(size);
-    const Float without_last_bit = same_bits<Float>((bits & mantissa) != 0 ? bits & (bits - 1) : 0);
-    sum += size;
-    grain = lesser<double>(grain, bits != 0 ? size - without_last_bit : Float{INFINITY});
+    // As bits, positive floats keep their order, and zero less one is above them all.
+    Bits finest_less_one = same_bits<Bits>(Float{INFINITY}) - 1;
+    BE_UNROLL
+    for (size_t i = 0; i < Count; ++i) {
+      const Float size = std::fabs(elements[i]);
+      const auto bits = same_bits<Bits>(size);
+      const Float last_bit =
+          (bits & mantissa) != 0 ? size - same_bits<Float>(bits & (bits - 1)) : size;
+      finest_less_one = lesser<Bits>(finest_less_one, same_bits<Bits>(last_bit) - 1);
+      sum += size;
+    }
+    grain = lesser<double>(grain, same_bits<Float>(finest_less_one + 1));
   }
 
   BE_PORTABLE void merge(const LineSize& other) {

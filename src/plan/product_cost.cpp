@@ -31,10 +31,10 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   double rate = plan.words == 0 ? rates.direct32 : rates.direct64;
   if (plan.words > 1) rate = rates.direct_wide;
   const int64_t few = lesser(tile.m, tile.n);
-  Extents worked{tile.m, tile.k + 4, tile.n};
+  Extents worked{tile.m, tile.k + (plan.words > 1 ? 24 : 4), tile.n};
   if (few <= (rates.is_gpu ? 8 : 3)) {
-    // Dot products reuse nothing from registers.
-    rate = lesser(rate, rates.direct64 / (rates.is_gpu ? 2 : 4));
+    // Dot products reuse nothing from registers, which costs more than wide sums do.
+    rate = rates.direct64 / (plan.words > 1 ? 5 : 3);
   } else if (rates.is_gpu) {
     worked = {round_up(tile.m, 32), tile.k + 16, round_up(tile.n, 32)};
   }

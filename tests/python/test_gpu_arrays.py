@@ -132,6 +132,7 @@ def test_smaller_tiles_when_others_hold_the_memory(cupy):
         hog = cupy.empty(cupy.cuda.runtime.memGetInfo()[0] - 600 * 2**20, "u1")
         _, explanation = be._core._overruled_matmul(a, a, out=out, overflow="wrap")
         del hog
-        print(explanation.tiles > 1, explanation.scratch_bytes < 600 * 2**20, bool((out == expected).all()))
+        print(explanation.tiles > 1, explanation.scratch_bytes < 600 * 2**20)
+        print(bool((out == expected).all()))
     """
     assert run_python(script).split() == ["True"] * 3

@@ -24,7 +24,10 @@ FLAGS = Path("/proc/cpuinfo").read_text().split()
 def test_products_are_exact(limit, flag, expected):
     if flag not in FLAGS:
         pytest.skip(f"this CPU has no {flag}")
-    report = "import breakeven as be; c = be.devices().cpu; print(c.vector_instructions, c.matrix_instructions)"
+    report = """
+        import breakeven as be
+        print(be.devices().cpu.vector_instructions, be.devices().cpu.matrix_instructions)
+    """
     environment = {"ONEDNN_MAX_CPU_ISA": limit, "CUDA_VISIBLE_DEVICES": ""}
     assert run_python(report, **environment).strip() == expected
 

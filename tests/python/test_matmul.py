@@ -132,5 +132,5 @@ def test_explain_follows_the_values_and_the_shape(device, rng):
     assert "A holds 0..99" in repr(explanation)
     assert "no entry can overflow int32" in explanation.scheme_reason
     assert explanation.scratch_bytes <= 4 * 3 * small.nbytes
-    assert be.explain("matmul", small, small[:, 0], device=device).scheme == "direct"
+    assert be.explain("matmul", small[:8, :8], small[:8, :8], device=device).scheme == "direct"
     assert be.explain("matmul", small, small, device=device, method="native").scheme == "direct"
