@@ -133,7 +133,8 @@ PyArray PyArray::adopt(nb::handle object, bool is_written, const char* operation
   }
   PyArray array;
   array.object_ = nb::borrow(object);
-  if (!is_array || !PyArray_ISBEHAVED_RO(as_array(object))) {
+  const bool is_usable = is_array && PyArray_ISBEHAVED_RO(as_array(object));
+ if (!is_usable) {
     array.holder_ = checked(PyArray_CheckFromAny(
         object.ptr(), nullptr, 0, 0, NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED, nullptr));
   }

@@ -15,8 +15,9 @@ from pathlib import Path
 import numpy
 
 
-def flags_for(file: str, env: Path) -> list[str]:
+def flags_for(file: str, env: Path, stubs: Path) -> list[str]:
     toolkit = env / "targets/x86_64-linux"
+    standard = next(env.glob("lib/gcc/*/*/include/c++"))
     system_headers = [
         env / "include",
         env / "include/eigen3",
@@ -25,12 +26,13 @@ def flags_for(file: str, env: Path) -> list[str]:
         sysconfig.get_path("include"),
         Path(sysconfig.get_path("purelib")) / "nanobind/include",
         numpy.get_include(),
-        Path(__file__).parent / "tidy",
     ]
     flags = [
         "-std=c++20",
         "--target=x86_64-conda-linux-gnu",
-        f"--gcc-toolchain={env}",
+        "--no-default-config",
+        f"-stdlib++-isystem{standard}",
+        f"-stdlib++-isystem{standard}/x86_64-conda-linux-gnu",
         f"--sysroot={env}/x86_64-conda-linux-gnu/sysroot",
         "-Iinclude",
         "-Isrc",
@@ -41,12 +43,12 @@ def flags_for(file: str, env: Path) -> list[str]:
     ]
     if file.endswith(".cu"):
         flags += ["-xcuda", "--cuda-host-only", "--cuda-gpu-arch=sm_90", "-nocudalib"]
-        flags += [f"--cuda-path={toolkit}", "-Wno-unknown-cuda-version"]
+        flags += [f"--cuda-path={toolkit}", "-Wno-unknown-cuda-version", f"-isystem{stubs}"]
     return flags
 
 
 def tidy(file: str, env: Path, passed: Path) -> bool:
-    flags = flags_for(file, env)
+    flags = flags_for(file, env, passed)
     # Comments stay in the fingerprint, because they can switch checks off.
     text = subprocess.run(["clang", "-E", "-C", *flags, file], capture_output=True).stdout
     stamp = passed / hashlib.sha256(text + Path(".clang-tidy").read_bytes()).hexdigest()
@@ -65,6 +67,8 @@ def tidy(file: str, env: Path, passed: Path) -> bool:
 def main(build: str, env: str, *files: str) -> int:
     passed = Path(build) / "tidy"
     passed.mkdir(parents=True, exist_ok=True)
+    # Clang's CUDA prelude includes this header of cuRAND, which is neither used nor installed.
+    (passed / "curand_mtgp32_kernel.h").touch()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda file: tidy(file, Path(env), passed), files))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

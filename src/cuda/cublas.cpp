@@ -90,6 +90,7 @@ Cublas::Cublas(cudaStream_t stream) {
   check(library().set_stream(handle_, stream), "starting");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library
 Cublas::~Cublas() { library().destroy(handle_); }
 
 void Cublas::multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,

@@ -40,7 +40,7 @@ std::string read_file(const std::string& path) {
   const std::unique_ptr<FILE, decltype(close)> file(
       path == "-" ? stdin : std::fopen(path.c_str(), "rb"), close);
   if (!file) fail("read", path);
-  struct stat status {};
+  struct stat status{};
   fstat(fileno(file.get()), &status);
   std::string bytes(S_ISREG(status.st_mode) ? status.st_size + 1 : 65536, '\0');
   size_t filled = 0;
@@ -55,7 +55,7 @@ std::string read_file(const std::string& path) {
 
 void check_writable(const std::string& path) {
   if (path == "-") return;
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) == 0) {
     if (S_ISDIR(status.st_mode)) fail("write", path, EISDIR);
     if (access(path.c_str(), W_OK) != 0) fail("write", path);
@@ -66,7 +66,7 @@ void check_writable(const std::string& path) {
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   check_writable(path_);
-  struct stat status {};
+  struct stat status{};
   const bool exists = stat(path_.c_str(), &status) == 0;
   if (path_ == "-") {
     path_ = "standard output";
