@@ -3,6 +3,7 @@
 
 #include <string>
 #include <vector>
+#include "ops/call.hpp"
 
 namespace breakeven::cli {
 
@@ -22,11 +23,15 @@ struct OperationArguments {
   std::string overflow = "error";
   std::string method = "auto";
   std::string size_line = "auto";
+  std::string by = "1";
+  std::optional<int> axis;
   std::string json;
   double budget = 3;
   bool explain = false;
   bool compare = false;
 };
-int run_matmul(const OperationArguments& arguments);
+int run_operation(Op op, const OperationArguments& arguments);
+
+int run_calibrate(const std::string& json);
 
 }  // namespace breakeven::cli

@@ -47,13 +47,29 @@ int run(int argc, char** argv) {
   devices_command.callback([&] { status = run_devices(devices); });
 
   OperationArguments operation;
-  CLI::App& matmul_command = *app.add_subcommand("matmul", "Multiply two matrices");
-  matmul_command
-      .add_option("files", operation.files,
-                  "A and B. With none, matrix_A.txt times matrix_B.txt goes to result.txt")
-      ->type_name("FILE");
-  add_operation_options(matmul_command, operation);
-  matmul_command.callback([&] { status = run_matmul(operation); });
+  const auto add_operation = [&](Op op, const char* help, const char* files_help) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name_of(op), help);
+    command.add_option("files", operation.files, files_help)->type_name("FILE");
+    add_operation_options(command, operation);
+    command.callback([&, op] { status = run_operation(op, operation); });
+    return command;
+  };
+  add_operation(Op::matmul, "Multiply two matrices",
+                "A and B. With none, matrix_A.txt times matrix_B.txt goes to result.txt");
+  add_operation(Op::add, "Add two matrices", "A and B");
+  add_operation(Op::increment, "Add a number to every entry",
+                "A, which stays as it is unless -o names it")
+      .add_option("--by", operation.by, "The number to add (1)")
+      ->type_name("N");
+  add_operation(Op::sum, "Sum the entries", "A")
+      .add_option("--axis", operation.axis, "0 sums each column, and 1 each row")
+      ->type_name("N");
+
+  std::string profile_json;
+  CLI::App& calibrate_command = *app.add_subcommand(
+      "calibrate", "Measure this machine, so that --device auto chooses better");
+  add_json(calibrate_command, profile_json);
+  calibrate_command.callback([&] { status = run_calibrate(profile_json); });
 
   try {
     app.parse(argc, argv);

@@ -56,25 +56,33 @@ void check_outputs(const OperationArguments& arguments) {
 
 }  // namespace
 
-int run_matmul(const OperationArguments& given) {
+int run_operation(Op op, const OperationArguments& given) {
   OperationArguments arguments = given;
-  if (arguments.files.empty()) {
+  if (arguments.files.empty() && op == Op::matmul) {
     arguments.files = {"matrix_A.txt", "matrix_B.txt"};
     if (arguments.output.empty()) arguments.output = "result.txt";
     if (arguments.size_line == "auto") arguments.size_line = "yes";
-  } else if (arguments.files.size() != 2) {
-    throw ValueError("matmul takes two files, or none for matrix_A.txt and matrix_B.txt");
+  } else if (std::ssize(arguments.files) != array_count(op)) {
+    throw ValueError(
+        fmt::format("{} takes {}{}", name_of(op), array_count(op) == 1 ? "one file" : "two files",
+                    op == Op::matmul ? ", or none for matrix_A.txt and matrix_B.txt" : ""));
   }
-  Options options = options_of(arguments);
+  Call call{.op = op, .by = io::parse_scalar(arguments.by), .options = options_of(arguments)};
+  if (arguments.axis) call.axes = {Dims{*arguments.axis}, true};
   check_outputs(arguments);
-  const Array a = load(arguments.files[0], arguments.size_line);
-  const Array b =
-      arguments.files[1] == arguments.files[0] ? a : load(arguments.files[1], arguments.size_line);
+  std::vector<Array> arrays;
+  for (const std::string& path : arguments.files) {
+    const bool is_repeated = !arrays.empty() && path == arguments.files[0];
+    call.arrays.push_back(
+        arrays.emplace_back(is_repeated ? arrays[0] : load(path, arguments.size_line)));
+  }
 
   Explanation explanation;
   if (!arguments.compare) {
-    if (arguments.explain || !arguments.json.empty()) options.explanation = &explanation;
-    const Array result = matmul(a, b, options);
+    const ResultSpec spec = call.result();
+    const Array result(spec.shape, spec.dtype);
+    if (arguments.explain || !arguments.json.empty()) call.options.explanation = &explanation;
+    call.run(result);
     if (arguments.explain) fmt::print(stderr, "{}", report::to_text(explanation));
     save(result, arguments);
     if (!arguments.json.empty()) io::write_file(arguments.json, report::to_json(explanation));
@@ -82,10 +90,9 @@ int run_matmul(const OperationArguments& given) {
   }
 
   Array result;
-  const measure::Comparison comparison =
-      measure::compare_matmul(a, b, options, arguments.budget, result);
+  const measure::Comparison comparison = measure::compare_sides(call, arguments.budget, result);
   if (arguments.explain) {
-    explanation = explain_matmul(a, b, options);
+    explanation = call.explain();
     fmt::print(stderr, "{}", report::to_text(explanation));
   }
   const bool is_right = std::ranges::all_of(comparison.results, &measure::Record::verified);

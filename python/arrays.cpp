@@ -60,6 +60,23 @@ View view_of_numpy(PyArrayObject* array, const char* operation) {
   return view;
 }
 
+void check_writable(nb::handle object, const char* operation) {
+  if (!PyArray_Check(object.ptr())) {
+    throw TypeError(fmt::format("{}: cannot write into a {}; pass an array", operation,
+                                nb::type_name(object.type()).c_str()));
+  }
+  if (!PyArray_ISWRITEABLE(as_array(object))) {
+    throw ValueError(fmt::format("{}: the array to be written is read-only", operation));
+  }
+}
+
+int type_number(DType dtype) {
+  constexpr std::array numbers = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,
+                                  NPY_INT64,  NPY_UINT8,   NPY_UINT16, NPY_UINT32,
+                                  NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
+  return numbers[static_cast<int>(dtype)];
+}
+
 char kind_of(DLDataType type) {
   switch (type.code) {
     case kDLBool: return 'b';
@@ -87,6 +104,29 @@ DType dtype_from(nb::handle dtype) {
   }
   const nb::object owner = checked(descr);
   return dtype_of_descr(descr, "breakeven");
+}
+
+Dims dims_from(nb::handle dims) {
+  const auto integer = [](nb::handle object) {
+    return nb::cast<int64_t>(checked(PyNumber_Index(object.ptr())));
+  };
+  if (!nb::isinstance<nb::tuple>(dims) && !nb::isinstance<nb::list>(dims)) return {integer(dims)};
+  Dims result;
+  for (const nb::handle each : dims) result.push_back(integer(each));
+  return result;
+}
+
+nb::object to_numpy(const Array& array) {
+  const View& view = array.view();
+  Dims strides = view.strides;
+  for (int axis = 0; axis < strides.size(); ++axis) strides[axis] *= size_of(view.dtype);
+  nb::capsule owner(new Array(array),
+                    [](void* owned) noexcept { delete static_cast<Array*>(owned); });
+  nb::object result = checked(PyArray_New(&PyArray_Type, view.shape.size(), view.shape.begin(),
+                                          type_number(view.dtype), strides.begin(), view.data, 0,
+                                          NPY_ARRAY_WRITEABLE, nullptr));
+  if (PyArray_SetBaseObject(as_array(result), owner.release().ptr()) < 0) throw nb::python_error();
+  return result;
 }
 
 PyArray PyArray::from_library(nb::handle library, nb::handle object, const char* operation) {
@@ -123,18 +163,12 @@ PyArray PyArray::adopt(nb::handle object, bool is_written, const char* operation
     const nb::object library = libraries().attr("library_of")(object);
     if (!library.is_none()) return from_library(library, object, operation);
   }
+  if (is_written) check_writable(object, operation);
   const bool is_array = PyArray_Check(object.ptr());
-  if (is_written && !is_array) {
-    throw TypeError(fmt::format("{}: cannot write into a {}; pass an array", operation,
-                                nb::type_name(object.type()).c_str()));
-  }
-  if (is_written && !PyArray_ISWRITEABLE(as_array(object))) {
-    throw ValueError(fmt::format("{}: the array to be written is read-only", operation));
-  }
   PyArray array;
   array.object_ = nb::borrow(object);
   const bool is_usable = is_array && PyArray_ISBEHAVED_RO(as_array(object));
- if (!is_usable) {
+  if (!is_usable) {
     array.holder_ = checked(PyArray_CheckFromAny(
         object.ptr(), nullptr, 0, 0, NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED, nullptr));
   }
@@ -150,21 +184,24 @@ PyArray PyArray::output(nb::handle object, const char* operation) {
   return adopt(object, true, operation);
 }
 
+PyArray PyArray::as_output(const char* operation) const {
+  if (!library_) check_writable(object_, operation);
+  return *this;
+}
+
 PyArray PyArray::result(const ResultSpec& spec, std::span<const PyArray* const> operands) {
   for (const PyArray* operand : operands) {
     if (!operand->library_ || operand->view_.location != spec.location) continue;
     nb::list shape;
     for (const int64_t extent : spec.shape) shape.append(extent);
-    const nb::object empty =
-        operand->library_.attr("empty")(operand->object_, shape, name_of(spec.dtype));
+    const nb::object empty = operand->library_.attr("empty")(
+        operand->object_, shape, name_of(spec.dtype), spec.is_column_major);
     return from_library(operand->library_, empty, "breakeven");
   }
-  constexpr std::array type_numbers = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,
-                                       NPY_INT64,  NPY_UINT8,   NPY_UINT16, NPY_UINT32,
-                                       NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
   PyArray array;
-  array.object_ = checked(PyArray_SimpleNew(spec.shape.size(), spec.shape.begin(),
-                                            type_numbers[static_cast<int>(spec.dtype)]));
+  array.object_ = checked(PyArray_New(&PyArray_Type, spec.shape.size(), spec.shape.begin(),
+                                      type_number(spec.dtype), nullptr, nullptr, 0,
+                                      spec.is_column_major ? NPY_ARRAY_F_CONTIGUOUS : 0, nullptr));
   array.view_ = view_of_numpy(as_array(array.object_), "breakeven");
   array.is_new_ = true;
   return array;

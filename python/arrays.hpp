@@ -15,6 +15,12 @@ void import_numpy();
 /// Takes whatever numpy.dtype does, and PyTorch's dtypes.
 DType dtype_from(nb::handle dtype);
 
+/// An integer, or a tuple or list of them.
+Dims dims_from(nb::handle dims);
+
+/// A NumPy array that shares an array's host memory, and keeps it alive.
+nb::object to_numpy(const Array& array);
+
 /// Keeps a Python array alive, and shows it as a view.
 class PyArray {
  public:
@@ -26,6 +32,9 @@ class PyArray {
 
   /// A new array, of the kind of the operands.
   static PyArray result(const ResultSpec& spec, std::span<const PyArray* const> operands);
+
+  /// This input, to be written in place.
+  PyArray as_output(const char* operation) const;
 
   const View& view() const { return view_; }
 

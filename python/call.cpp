@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
 #include "cuda/gpu.hpp"
 #include "measure/stopwatch.hpp"
+#include "scalars.hpp"
 
 namespace breakeven::python {
 
@@ -15,6 +17,33 @@ Options options_from(nb::handle dtype, std::string_view device, std::string_view
   if (!dtype.is_none()) options.dtype = dtype_from(dtype);
   return options;
 }
+
+Axes axes_from(nb::handle axis, bool keepdims) {
+  if (axis.is_none()) return {std::nullopt, keepdims};
+  return {dims_from(axis), keepdims};
+}
+
+PyCall::PyCall(Op op, const nb::tuple& operands, nb::handle axis, const Options& options)
+    : call{.op = op, .axes = axes_from(axis, false), .options = options} {
+  const auto count = static_cast<int>(operands.size());
+  if (count != array_count(op) && (op != Op::increment || count != 2)) {
+    throw TypeError(fmt::format("{} takes {}", name_of(op),
+                                array_count(op) == 1 ? "one array" : "two operands"));
+  }
+  std::array<nb::handle, 2> objects{operands[0], operands[count - 1]};
+  if (op == Op::add && is_number(objects[0])) std::swap(objects[0], objects[1]);
+  arrays_.push_back(PyArray::input(objects[0], name_of(op)));
+  if (count == 2 && op != Op::matmul && is_number(objects[1])) {
+    call.op = Op::increment;
+    call.by = scalar_from(objects[1], arrays_[0].view().dtype, options);
+  } else if (count == 2) {
+    if (op == Op::increment) call.op = Op::add;
+    arrays_.push_back(PyArray::input(objects[1], name_of(op)));
+  }
+  for (const PyArray& array : arrays_) call.arrays.push_back(array.view());
+}
+
+Unlocked PyCall::unlock() { return {call.options, {{&arrays_.front(), &arrays_.back()}}}; }
 
 Unlocked::Unlocked(Options& options, std::span<const PyArray* const> arrays) {
   constexpr int64_t few_elements = 4096;

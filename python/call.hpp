@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "arrays.hpp"
+#include "ops/call.hpp"
 
 namespace breakeven::python {
 
@@ -18,6 +19,21 @@ class Unlocked {
 
  private:
   std::optional<nb::gil_scoped_release> release_;
+};
+
+/// None, an axis, or a tuple of them.
+Axes axes_from(nb::handle axis, bool keepdims);
+
+/// Any operation with its operands, for the functions that take one by its name.
+class PyCall {
+ public:
+  PyCall(Op op, const nb::tuple& operands, nb::handle axis, const Options& options);
+  Unlocked unlock();
+
+  Call call;
+
+ private:
+  std::vector<PyArray> arrays_;
 };
 
 }  // namespace breakeven::python

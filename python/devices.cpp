@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "arrays.hpp"
 #include "bindings.hpp"
 #include "report/terminal.hpp"
 
@@ -44,6 +45,20 @@ void bind_devices(nb::module_& module) {
 
   module.def("devices", &devices, nb::call_guard<nb::gil_scoped_release>(),
              "Describe the CPU and each GPU. With no usable GPU, `no_gpu_reason` says why.");
+  module.def(
+      "pinned_empty",
+      [](nb::handle shape, nb::handle dtype) {
+        const Dims extents = dims_from(shape);
+        const DType type = dtype_from(dtype);
+        return to_numpy([&] {
+          const nb::gil_scoped_release release;
+          return Array::pinned(extents, type);
+        }());
+      },
+      nb::arg("shape"), nb::arg("dtype") = "float64",
+      "As numpy.empty, in page-locked memory, which crosses the link at full speed.\n\n"
+      "Locking takes about 0.6 s for each GiB, so reuse the array. With no GPU it is ordinary "
+      "memory.");
   module.def("release_memory", &release_memory, nb::call_guard<nb::gil_scoped_release>(),
              "Give back the scratch memory kept between calls, on the host and on every GPU.");
 }

@@ -5,8 +5,10 @@
 
 #include "bindings.hpp"
 #include "call.hpp"
+#include "ops/add.hpp"
 #include "ops/matmul.hpp"
 #include "report/terminal.hpp"
+#include "scalars.hpp"
 
 namespace breakeven::python {
 namespace {
@@ -28,16 +30,49 @@ nb::object multiply(nb::handle a_object, nb::handle b_object, nb::handle out_obj
   return out.finish();
 }
 
-Explanation explain(Word operation, const nb::args& operands, nb::handle dtype, Word device,
-                    Word overflow, Word method) {
-  Options options = options_from(dtype, device, overflow, method);
-  if (operation != "matmul")
-    throw ValueError(fmt::format("explain: '{}' is not matmul", operation));
-  if (operands.size() != 2) throw TypeError("explain: matmul takes two operands");
-  const PyArray a = PyArray::input(operands[0], "matmul");
-  const PyArray b = PyArray::input(operands[1], "matmul");
-  const Unlocked unlocked(options, {{&a, &b}});
-  return explain_matmul(a.view(), b.view(), options);
+nb::object add_objects(const char* operation, nb::handle a_object, nb::handle b_object,
+                       nb::handle out_object, Options& options) {
+  if (is_number(a_object) && !is_number(b_object) && !out_object.is(a_object))
+    std::swap(a_object, b_object);
+  const PyArray a = PyArray::input(a_object, operation);
+  const auto add_to = [&](const ConstView& b, const PyArray& b_array) {
+    PyArray out =
+        out_object.is_none()
+            ? PyArray::result(add_result_as(operation, a.view(), b, options), {{&a, &b_array}})
+        : out_object.is(a_object) ? a.as_output(operation)
+                                  : PyArray::output(out_object, operation);
+    {
+      const Unlocked unlocked(options, {{&a, &b_array, &out}});
+      add_as(operation, a.view(), b, out.view(), options);
+    }
+    return out.finish();
+  };
+  if (is_number(b_object)) {
+    const Scalar number = scalar_from(b_object, a.view().dtype, options);
+    options = with_scalar(std::move(options), a.view().dtype, number);
+    return add_to(number.view(), a);
+  }
+  const PyArray b = PyArray::input(b_object, operation);
+  return add_to(b.view(), b);
+}
+
+nb::object sum_object(nb::handle a_object, const Axes& axes, nb::handle out_object,
+                      Options options) {
+  const PyArray a = PyArray::input(a_object, "sum");
+  PyArray out = out_object.is_none() ? PyArray::result(sum_result(a.view(), axes, options), {{&a}})
+                                     : PyArray::output(out_object, "sum");
+  {
+    const Unlocked unlocked(options, {{&a, &out}});
+    sum(a.view(), axes, out.view(), options);
+  }
+  return out.finish();
+}
+
+Explanation explain(Word operation, const nb::args& operands, nb::handle axis, nb::handle dtype,
+                    Word device, Word overflow, Word method) {
+  PyCall call(parse_op(operation), operands, axis, options_from(dtype, device, overflow, method));
+  const Unlocked unlocked = call.unlock();
+  return call.call.explain();
 }
 
 constexpr const char* matmul_doc = R"(The matrix product, by NumPy's rules for shapes and types.
@@ -47,14 +82,27 @@ Integers are exact: an entry that does not fit the result's type raises Overflow
 `method="native"` forces. `dtype` is the result's type. `device` is "auto", "cpu", "gpu" or "gpu:N".
 CuPy and PyTorch arrays are used where they lie, and give a result of their own kind.)";
 
-}  // namespace
+constexpr const char* add_doc = R"(a + b, by NumPy's rules for broadcasting and types.
 
-void bind_operations(nb::module_& module) {
+An integer that does not fit raises OverflowError, unless `overflow="wrap"`. `out` may be an operand
+or overlap one, and a call that fails leaves the operands as they were. See matmul for the rest.)";
+
+constexpr const char* increment_doc = R"(a += by, in place. Returns `a`.
+
+If an integer would not fit, it raises OverflowError and leaves `a` as it was.)";
+
+constexpr const char* sum_doc = R"(The sum over an axis, a tuple of axes, or all of them.
+
+Integers are exact, or raise OverflowError; partial sums that overflow and cancel are no error.
+Floats are summed in about twice their precision, and the same call gives the same bits.)";
+
+void bind_explanation(nb::module_& module) {
   nb::class_<Explanation>(module, "Explanation", "Which device and scheme a call takes, and why.")
       .def_prop_ro("device", [](const Explanation& self) { return name_of(self.device); })
       .def_ro("device_reason", &Explanation::device_reason)
       .def_ro("cpu_seconds", &Explanation::cpu_seconds)
       .def_ro("gpu_seconds", &Explanation::gpu_seconds)
+      .def_ro("rates", &Explanation::rates)
       .def_ro("scheme", &Explanation::scheme)
       .def_ro("scheme_reason", &Explanation::scheme_reason)
       .def_ro("int8_products", &Explanation::int8_products)
@@ -62,18 +110,56 @@ void bind_operations(nb::module_& module) {
       .def_ro("scratch_bytes", &Explanation::scratch_bytes)
       .def("__repr__", [](const Explanation& self) { return report::to_text(self); });
 
+  module.def("explain", &explain, "operation"_a, "operands"_a, "axis"_a = nb::none(),
+             "dtype"_a = nb::none(), "device"_a = "auto", "overflow"_a = "error",
+             "method"_a = "auto",
+             "What add, increment, sum or matmul would do with these operands, without doing it.");
+}
+
+}  // namespace
+
+void bind_operations(nb::module_& module) {
+  bind_explanation(module);
+  const auto out = "out"_a = nb::none();
+  const auto dtype = "dtype"_a = nb::none();
+  const auto device = "device"_a = "auto";
+  const auto overflow = "overflow"_a = "error";
+  const auto method = "method"_a = "auto";
+
   module.def(
       "matmul",
       [](nb::handle a, nb::handle b, nb::handle out, nb::handle dtype, Word device, Word overflow,
          Word method) {
         return multiply(a, b, out, options_from(dtype, device, overflow, method), {});
       },
-      "a"_a.none(), "b"_a.none(), nb::kw_only(), "out"_a = nb::none(), "dtype"_a = nb::none(),
-      "device"_a = "auto", "overflow"_a = "error", "method"_a = "auto", matmul_doc);
+      "a"_a.none(), "b"_a.none(), out, nb::kw_only(), dtype, device, overflow, method, matmul_doc);
 
-  module.def("explain", &explain, "operation"_a, "operands"_a, "dtype"_a = nb::none(),
-             "device"_a = "auto", "overflow"_a = "error", "method"_a = "auto",
-             "What an operation would do with these operands, without doing it.");
+  module.def(
+      "add",
+      [](nb::handle a, nb::handle b, nb::handle out, nb::handle dtype, Word device, Word overflow,
+         Word method) {
+        Options options = options_from(dtype, device, overflow, method);
+        return add_objects("add", a, b, out, options);
+      },
+      "a"_a.none(), "b"_a.none(), out, nb::kw_only(), dtype, device, overflow, method, add_doc);
+
+  module.def(
+      "increment",
+      [](nb::handle a, nb::handle by, Word device, Word overflow, Word method) {
+        Options options = options_from(nb::none(), device, overflow, method);
+        return add_objects("increment", a, by, a, options);
+      },
+      "a"_a, "by"_a = 1, nb::kw_only(), device, overflow, method, increment_doc);
+
+  module.def(
+      "sum",
+      [](nb::handle a, nb::handle axis, nb::handle dtype, nb::handle out, bool keepdims,
+         Word device, Word overflow, Word method) {
+        return sum_object(a, axes_from(axis, keepdims), out,
+                          options_from(dtype, device, overflow, method));
+      },
+      "a"_a.none(), "axis"_a = nb::none(), dtype, out, "keepdims"_a = false, nb::kw_only(), device,
+      overflow, method, sum_doc);
 
   module.def(
       "_overruled_matmul",
@@ -87,8 +173,7 @@ void bind_operations(nb::module_& module) {
         const nb::object result = multiply(a, b, out, options, overrides);
         return nb::make_tuple(result, explanation);
       },
-      "a"_a, "b"_a, nb::kw_only(), "out"_a = nb::none(), "dtype"_a = nb::none(),
-      "device"_a = "auto", "overflow"_a = "error", "scheme"_a = nb::none(),
+      "a"_a, "b"_a, nb::kw_only(), out, dtype, device, overflow, "scheme"_a = nb::none(),
       "scratch_limit"_a = nb::none(), "guard"_a = true,
       "For tests and benchmarks: matmul with the planner overruled, and what it then did.");
 }

@@ -102,6 +102,10 @@ class Array {
   /// The elements are not initialised. Throws MemoryError or DeviceError.
   Array(const Dims& shape, DType dtype, Location location = Location::host());
 
+  /// In page-locked host memory, which crosses the link at full speed with no help from the CPU.
+  /// With no GPU it is ordinary memory.
+  static Array pinned(const Dims& shape, DType dtype);
+
   const Dims& shape() const { return view_.shape; }
   DType dtype() const { return view_.dtype; }
   const View& view() const { return view_; }

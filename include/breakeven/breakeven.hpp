@@ -7,3 +7,4 @@
 #include <breakeven/errors.hpp>
 #include <breakeven/operations.hpp>
 #include <breakeven/options.hpp>
+#include <breakeven/scalar.hpp>

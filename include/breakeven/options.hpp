@@ -31,7 +31,9 @@ struct Explanation {
   /// where it was out of the question.
   std::optional<double> cpu_seconds;
   std::optional<double> gpu_seconds;
-  std::string scheme;  ///< "direct", "float64", "digits", "residues" or "native"
+  std::string rates;  ///< where the predictions' figures come from
+
+  std::string scheme;  ///< of a product: "direct", "float64", "digits", "residues" or "native"
   std::string scheme_reason;
   int int8_products = 0;
   std::int64_t tiles = 0;

@@ -7,10 +7,14 @@ from ._core import (
     GpuInfo,
     Machine,
     __version__,
+    add,
     devices,
     explain,
+    increment,
     matmul,
+    pinned_empty,
     release_memory,
+    sum,
 )
 
 __all__ = [
@@ -20,8 +24,12 @@ __all__ = [
     "GpuInfo",
     "Machine",
     "__version__",
+    "add",
     "devices",
     "explain",
+    "increment",
     "matmul",
+    "pinned_empty",
     "release_memory",
+    "sum",
 ]

@@ -1,6 +1,6 @@
 from typing import Any, Literal, final
 
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 type _Overflow = Literal["error", "wrap"]
 type _Method = Literal["auto", "native"]
@@ -45,6 +45,7 @@ class Explanation:
     device_reason: str
     cpu_seconds: float | None
     gpu_seconds: float | None
+    rates: str
     scheme: str
     scheme_reason: str
     int8_products: int
@@ -53,11 +54,41 @@ class Explanation:
 
 def devices() -> Machine: ...
 def release_memory() -> None: ...
+def pinned_empty(shape: int | tuple[int, ...], dtype: DTypeLike = "float64") -> NDArray[Any]: ...
+def add(
+    a: ArrayLike,
+    b: ArrayLike,
+    out: Any = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str = "auto",
+    overflow: _Overflow = "error",
+    method: _Method = "auto",
+) -> Any: ...
+def increment[T](
+    a: T,
+    by: ArrayLike = 1,
+    *,
+    device: str = "auto",
+    overflow: _Overflow = "error",
+    method: _Method = "auto",
+) -> T: ...
+def sum(
+    a: ArrayLike,
+    axis: int | tuple[int, ...] | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    device: str = "auto",
+    overflow: _Overflow = "error",
+    method: _Method = "auto",
+) -> Any: ...
 def matmul(
     a: ArrayLike,
     b: ArrayLike,
-    *,
     out: Any = None,
+    *,
     dtype: DTypeLike | None = None,
     device: str = "auto",
     overflow: _Overflow = "error",
@@ -66,6 +97,7 @@ def matmul(
 def explain(
     operation: str,
     *operands: ArrayLike,
+    axis: int | tuple[int, ...] | None = None,
     dtype: DTypeLike | None = None,
     device: str = "auto",
     overflow: _Overflow = "error",

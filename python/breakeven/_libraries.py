@@ -8,7 +8,7 @@ class Library(Protocol):
     def export(self, array: Any) -> object:
         """A DLPack capsule. It orders nothing: the operation waits for `stream`."""
 
-    def empty(self, like: Any, shape: list[int], dtype: str) -> Any:
+    def empty(self, like: Any, shape: list[int], dtype: str, column_major: bool) -> Any:
         """A new array on the same device as `like`."""
 
     def stream(self, like: Any) -> int:
@@ -22,9 +22,9 @@ class CuPy:
     def export(self, array: Any) -> object:
         return array.__dlpack__(stream=-1)
 
-    def empty(self, like: Any, shape: list[int], dtype: str) -> Any:
+    def empty(self, like: Any, shape: list[int], dtype: str, column_major: bool) -> Any:
         with like.device:
-            return self._cupy.ndarray(shape, dtype)
+            return self._cupy.ndarray(shape, dtype, order="F" if column_major else "C")
 
     def stream(self, like: Any) -> int:
         return int(self._cupy.cuda.get_current_stream(like.device.id).ptr)
@@ -41,8 +41,11 @@ class PyTorch:
             raise TypeError("breakeven takes only dense tensors whose values are in memory")
         return self._torch.utils.dlpack.to_dlpack(array)
 
-    def empty(self, like: Any, shape: list[int], dtype: str) -> Any:
+    def empty(self, like: Any, shape: list[int], dtype: str, column_major: bool) -> Any:
         try:
+            if column_major:
+                turned = self.empty(like, shape[::-1], dtype, False)
+                return turned.permute(*reversed(range(len(shape))))
             return like.new_empty(shape, dtype=getattr(self._torch, dtype))
         except self._torch.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error

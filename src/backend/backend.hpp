@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "backend/array_jobs.hpp"
 #include "core/host_memory.hpp"
 #include "core/matrix.hpp"
 #include "numeric/encoding.hpp"
@@ -89,6 +90,9 @@ class Backend {
 
   /// Copies and casts within this device's memory.
   virtual void copy(const ConstView& from, const View& to) = 0;
+
+  virtual void add(const AddJob& job) = 0;
+  virtual void sum(const SumJob& job) = 0;
 
   virtual std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) = 0;
 

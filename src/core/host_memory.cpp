@@ -66,6 +66,11 @@ ScratchCache& scratch_cache() {
   return *cache;
 }
 
+[[noreturn]] void refuse(int64_t bytes) {
+  throw MemoryError(fmt::format("out of host memory: {} needed, {} available", format_bytes(bytes),
+                                format_bytes(available_host_memory())));
+}
+
 /// The number after `key` in a file of "key number" lines.
 std::optional<int64_t> read_field(const char* path, std::string_view key) {
   std::ifstream file(path);
@@ -77,16 +82,17 @@ std::optional<int64_t> read_field(const char* path, std::string_view key) {
 
 }  // namespace
 
+void check_host_memory(int64_t bytes) {
+  // Linux grants more than it has, and kills the process that touches it.
+  if (bytes >= smallest_checked && bytes > available_host_memory()) refuse(bytes);
+}
+
 Buffer allocate_host(int64_t bytes) {
+  check_host_memory(bytes);
   const int64_t alignment = bytes >= huge_page ? huge_page : cache_line;
   const int64_t padded = round_up(greater<int64_t>(bytes, 1), alignment);
-  // Linux grants more than it has, and kills the process that touches it.
-  const bool plausible = bytes < smallest_checked || bytes <= available_host_memory();
-  void* memory = plausible ? std::aligned_alloc(alignment, padded) : nullptr;
-  if (memory == nullptr) {
-    throw MemoryError(fmt::format("out of host memory: {} needed, {} available",
-                                  format_bytes(bytes), format_bytes(available_host_memory())));
-  }
+  void* memory = std::aligned_alloc(alignment, padded);
+  if (memory == nullptr) refuse(bytes);
   if (alignment == huge_page) madvise(memory, padded, MADV_HUGEPAGE);
   return {memory, std::free};
 }

@@ -9,6 +9,9 @@ namespace breakeven {
 /// Memory on the host or a GPU, which knows how to free itself.
 using Buffer = std::shared_ptr<void>;
 
+/// Throws MemoryError where that much more would not fit.
+void check_host_memory(int64_t bytes);
+
 /// Uninitialised and aligned to a cache line. Throws MemoryError.
 Buffer allocate_host(int64_t bytes);
 

@@ -31,6 +31,13 @@ std::optional<int64_t> parse_bytes(std::string_view text) {
   return std::nullopt;
 }
 
+std::filesystem::path cache_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache == '/') return std::filesystem::path(cache) / "breakeven";
+  const char* home = std::getenv("HOME");
+  return std::filesystem::path(home != nullptr ? home : "/") / ".cache/breakeven";
+}
+
 std::optional<int64_t> gpu_memory_setting() {
   const char* text = std::getenv("BREAKEVEN_GPU_MEMORY");
   if (text == nullptr || *text == '\0') return std::nullopt;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include <numeric>
 #include "core/portable.hpp"
 
 namespace breakeven {
@@ -29,6 +30,22 @@ BasicView<Void> slice(BasicView<Void> view, int axis, int64_t first, int64_t cou
   view.data = advance(view.data, view.dtype, first * view.strides[axis]);
   view.shape[axis] = lesser(count, view.shape[axis] - first);
   return view;
+}
+
+/// The view whose leading axes are those that `order` names.
+template <class Void>
+BasicView<Void> permuted(const BasicView<Void>& view, const Dims& order) {
+  BasicView<Void> result = view;
+  for (int axis = 0; axis < order.size(); ++axis) {
+    result.shape[axis] = view.shape[static_cast<int>(order[axis])];
+    result.strides[axis] = view.strides[static_cast<int>(order[axis])];
+  }
+  return result;
+}
+
+/// Where an index leads, along the axes that have strides.
+inline int64_t offset_of(const Dims& index, const Dims& strides) {
+  return std::inner_product(strides.begin(), strides.end(), index.begin(), int64_t{0});
 }
 
 /// NumPy's broadcasting. Empty where the shapes do not go together.

@@ -87,7 +87,27 @@ BE_PORTABLE decltype(auto) visit_bits(DType type, Visitor&& visitor) {
   }
 }
 
-}  // namespace breakeven
-
 /// The element type that a visitor was called for.
 #define BE_TYPE(tag) typename decltype(tag)::Type
+
+/// Reads an element of any type as T, which it must be castable to.
+template <class T>
+BE_PORTABLE T load_as(const void* data, DType dtype, int64_t offset) {
+  const auto load = [&](auto tag) {
+    return cast_element<T>(static_cast<const BE_TYPE(tag)*>(data)[offset]);
+  };
+  if constexpr (std::is_floating_point_v<T>) {
+    return visit(dtype, load);
+  } else {
+    return visit_integer(dtype, load);
+  }
+}
+
+/// Stores as many of the low bits as the element has.
+BE_PORTABLE void store_bits(void* data, DType dtype, int64_t offset, uint64_t bits) {
+  visit_bits(dtype, [&](auto tag) {
+    static_cast<BE_TYPE(tag)*>(data)[offset] = static_cast<BE_TYPE(tag)>(bits);
+  });
+}
+
+}  // namespace breakeven

@@ -15,6 +15,9 @@ class CpuBackend final : public Backend {
   Buffer allocate(int64_t bytes) override { return allocate_host_scratch(bytes); }
   void copy(const ConstView& from, const View& to) override { host_copy(from, to); }
 
+  void add(const AddJob& job) override { note(cpu::add(job)); }
+  void sum(const SumJob& job) override { note(cpu::sum(job)); }
+
   std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) override {
     return {cpu::scan_integers(a), cpu::scan_integers(b)};
   }

@@ -1,10 +1,13 @@
-// The CPU's steps of a product. Backend documents them. Those that deliver entries return the
+// The CPU's steps. Backend documents them. Those that deliver entries return the
 // lowest number of one that overflowed.
 #pragma once
 
 #include "backend/backend.hpp"
 
 namespace breakeven::cpu {
+
+int64_t add(const AddJob& job);
+int64_t sum(const SumJob& job);
 
 Range scan_integers(const ConstMatrix& matrix);
 FloatSummary scan_floats(const ConstMatrix& lines, double* norms);

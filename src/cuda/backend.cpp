@@ -28,6 +28,9 @@ class CudaBackend final : public GpuBackend {
   }
   void copy(const ConstView& from, const View& to) override { cuda::copy(queue(), from, to); }
 
+  void add(const AddJob& job) override { cuda::add(queue(), job); }
+  void sum(const SumJob& job) override { cuda::sum(queue(), job); }
+
   std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) override {
     return cuda::scan_integers(queue(), a, b);
   }
@@ -94,7 +97,7 @@ Buffer allocate_array(int index, int64_t bytes) {
 }
 
 Buffer allocate_pinned(int64_t bytes) {
-  if (!inventory().no_gpu_reason.empty()) throw DeviceError("no GPU: " + inventory().no_gpu_reason);
+  check_host_memory(bytes);
   return make_pinned(greater<int64_t>(bytes, 1));
 }
 

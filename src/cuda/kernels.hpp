@@ -1,4 +1,4 @@
-// The GPU's steps of a product. Backend documents them. All but the scans only queue their work.
+// The GPU's steps. Backend documents them. All but the scans only queue their work.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -30,6 +30,9 @@ struct Queue {
 };
 
 void copy(const Queue& queue, const ConstView& from, const View& to);
+
+void add(const Queue& queue, const AddJob& job);
+void sum(const Queue& queue, const SumJob& job);
 
 std::array<Range, 2> scan_integers(const Queue& queue, const ConstMatrix& a, const ConstMatrix& b);
 std::array<FloatSummary, 2> scan_floats(const Queue& queue, const ConstMatrix& a,

@@ -61,10 +61,8 @@ struct Stager::Route {
 
 class Stager::Lane {
  public:
-  explicit Lane(LaneResources& resources) : resources_(resources) {
-    if (resources.buffers) return;
-    resources = {make_stream(), make_pinned(2 * buffer_bytes), {make_event(), make_event()}};
-  }
+  explicit Lane(LaneResources& resources) : resources_(resources) {}
+
   // After a failure, nothing may still be on its way to memory that is about to be freed.
   ~Lane() { cudaStreamSynchronize(resources_.stream.get()); }
   Lane(const Lane&) = delete;
@@ -108,10 +106,20 @@ class Stager::Lane {
 };
 
 Stager::Stager(int gpu)
-    : gpu_(gpu),
-      upload_stream_(make_stream()),
-      download_stream_(make_stream()),
-      lanes_(max_lanes) {}
+    : gpu_(gpu), upload_stream_(make_stream()), download_stream_(make_stream()) {}
+
+int Stager::open_lanes(int wanted) {
+  try {
+    while (std::ssize(lanes_) < wanted) {
+      lanes_.push_back(
+          {make_stream(), make_pinned(2 * buffer_bytes), {make_event(), make_event()}});
+    }
+  } catch (const MemoryError&) {
+    // A job that has begun can finish with the lanes that it has.
+    if (lanes_.empty()) throw;
+  }
+  return lesser(wanted, static_cast<int>(lanes_.size()));
+}
 
 void Stager::transfer(std::span<const Transfer> transfers) {
   std::vector<Route> staged;
@@ -137,7 +145,7 @@ void Stager::stage(const std::vector<Route>& routes) {
   int64_t bytes = 0;
   for (const Route& route : routes) bytes += route.count * size_of(route.dtype);
   const int threads =
-      lesser(max_lanes, threads_for(static_cast<double>(bytes), 2 * smallest_chunk));
+      open_lanes(lesser(max_lanes, threads_for(static_cast<double>(bytes), 2 * smallest_chunk)));
   const int64_t chunk_bytes =
       std::clamp(round_up(bytes / (int64_t{4} * threads), 4096), smallest_chunk, buffer_bytes);
 

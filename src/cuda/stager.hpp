@@ -28,6 +28,7 @@ class Stager {
     std::array<Event, 2> done;
   };
 
+  int open_lanes(int wanted);
   void stage(const std::vector<Route>& routes);
 
   int gpu_;

@@ -38,17 +38,4 @@ struct DeviceLoop {
   }
 };
 
-/// Reads an element of any type as T, which it must be castable to.
-template <class T>
-__device__ T load_as(const void* data, DType dtype, int64_t offset) {
-  const auto load = [&](auto tag) {
-    return cast_element<T>(static_cast<const BE_TYPE(tag)*>(data)[offset]);
-  };
-  if constexpr (std::is_floating_point_v<T>) {
-    return visit(dtype, load);
-  } else {
-    return visit_integer(dtype, load);
-  }
-}
-
 }  // namespace breakeven::cuda

@@ -3,17 +3,42 @@
 namespace breakeven {
 namespace {
 
+/// Asking for the free memory takes longer than a job of this size.
+constexpr int64_t surely_fits = 16 * mebibyte;
+
 /// A dense copy on the GPU, of a view that may lie elsewhere.
 struct Mirror {
   Buffer memory;
   View view;
 };
 
-Mirror mirror_of(cuda::GpuBackend& gpu, const ConstView& original, const Dims& strides) {
-  Buffer memory = gpu.allocate(byte_count(original));
-  const View view{memory.get(), original.dtype, original.shape, strides, gpu.location()};
-  return {std::move(memory), view};
-}
+/// The GPU's memory for the successive pieces of one array, of which the first is the largest.
+class Ring {
+ public:
+  Mirror mirror_of(cuda::GpuBackend& gpu, const ConstView& original, const Dims& strides) {
+    bytes_ = greater(bytes_, byte_count(original));
+    auto idle = std::ranges::find_if(slots_, [&](const Slot& slot) {
+      return slot.memory.use_count() == 1 && slot.bytes >= byte_count(original);
+    });
+    if (idle == slots_.end()) {
+      idle = slots_.insert(idle, {gpu.allocate(bytes_), bytes_});
+      gpu.wait();  // memory is ready for other streams once the allocating stream has reached it
+    }
+    return {idle->memory,
+            {idle->memory.get(), original.dtype, original.shape, strides, gpu.location()}};
+  }
+
+ private:
+  struct Slot {
+    Buffer memory;
+    int64_t bytes;
+  };
+  std::vector<Slot> slots_;
+  int64_t bytes_ = 0;
+};
+
+/// The result's, then one for each input.
+using Rings = std::array<Ring, 3>;
 
 /// An axis that repeats one element is cut to that element.
 ConstView without_repeats(ConstView view) {
@@ -31,7 +56,7 @@ struct Stage {
   Buffer out_memory;
 };
 
-Stage make_stage(cuda::GpuBackend& gpu, const Piece& piece, const Stage& previous,
+Stage make_stage(cuda::GpuBackend& gpu, Rings& rings, const Piece& piece, const Stage& previous,
                  std::vector<cuda::Transfer>& uploads) {
   Stage stage{piece, piece, std::vector<Buffer>(piece.inputs.size()), nullptr};
   for (size_t i = 0; i < piece.inputs.size(); ++i) {
@@ -47,7 +72,7 @@ Stage make_stage(cuda::GpuBackend& gpu, const Piece& piece, const Stage& previou
     };
     if (shares_with(previous, i) || (i > 0 && shares_with(stage, 0))) continue;
     const ConstView distinct = without_repeats(input);
-    const Mirror mirror = mirror_of(gpu, distinct, dense_strides_like(distinct));
+    const Mirror mirror = rings.at(i + 1).mirror_of(gpu, distinct, dense_strides_like(distinct));
     uploads.push_back({distinct, mirror.view});
     stage.input_memory[i] = mirror.memory;
     resident = mirror.view;
@@ -60,7 +85,7 @@ Stage make_stage(cuda::GpuBackend& gpu, const Piece& piece, const Stage& previou
     stage.out_memory = previous.out_memory;
     return stage;
   }
-  const Mirror mirror = mirror_of(gpu, piece.out, dense_strides_like(piece.out));
+  const Mirror mirror = rings[0].mirror_of(gpu, piece.out, dense_strides_like(piece.out));
   stage.resident.out = mirror.view;
   stage.out_memory = mirror.memory;
   return stage;
@@ -68,20 +93,22 @@ Stage make_stage(cuda::GpuBackend& gpu, const Piece& piece, const Stage& previou
 
 }  // namespace
 
+int64_t memory_for(cuda::GpuBackend& gpu, int64_t job_bytes) {
+  return job_bytes < surely_fits ? cuda::memory_cap(gpu.location().gpu) : gpu.available_memory();
+}
+
 int64_t run_pipeline(cuda::GpuBackend& gpu, const Pipeline& pipeline) {
+  Rings rings;
   std::vector<cuda::Transfer> transfers;
-  Stage current = make_stage(gpu, pipeline.piece(0), {}, transfers);
-  gpu.wait();  // memory is ready for other streams once the allocating stream has reached it
+  Stage current = make_stage(gpu, rings, pipeline.piece(0), {}, transfers);
   gpu.transfer(transfers);
   transfers.clear();
 
   Buffer downloading;
   for (int64_t index = 0; index < pipeline.pieces; ++index) {
     Stage next;
-    if (index + 1 < pipeline.pieces) {
-      next = make_stage(gpu, pipeline.piece(index + 1), current, transfers);
-      gpu.wait();
-    }
+    if (index + 1 < pipeline.pieces)
+      next = make_stage(gpu, rings, pipeline.piece(index + 1), current, transfers);
     pipeline.compute(index, current.resident);
     gpu.transfer(transfers);
     transfers.clear();
@@ -101,7 +128,8 @@ int64_t run_pipeline(cuda::GpuBackend& gpu, const Pipeline& pipeline) {
 void move_across(cuda::GpuBackend& gpu, const ConstView& from, const View& to) {
   const bool is_upload = to.location.is_gpu();
   if (is_dense(is_upload ? ConstView(to) : from)) return gpu.transfer({{{from, to}}});
-  const Mirror mirror = mirror_of(gpu, from, dense_strides_like(is_upload ? from : ConstView(to)));
+  const Mirror mirror =
+      Ring().mirror_of(gpu, from, dense_strides_like(is_upload ? from : ConstView(to)));
   if (!is_upload) gpu.copy(from, mirror.view);
   gpu.wait();
   gpu.transfer({{is_upload ? cuda::Transfer{from, mirror.view} : cuda::Transfer{mirror.view, to}}});

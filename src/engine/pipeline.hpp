@@ -24,7 +24,11 @@ struct Pipeline {
   std::function<void()> poll;
 };
 
-/// Returns what Backend::finish does.
+/// The GPU memory that a job which moves this many bytes may count on.
+int64_t memory_for(cuda::GpuBackend& gpu, int64_t job_bytes);
+
+/// Returns what Backend::finish does. Pieces of equal size take all their memory before the first
+/// result comes down, so running out of it leaves the host's arrays untouched.
 int64_t run_pipeline(cuda::GpuBackend& gpu, const Pipeline& pipeline);
 
 /// Copies between the host and this GPU, whatever the layout on either side.

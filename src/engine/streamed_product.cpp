@@ -6,9 +6,7 @@
 namespace breakeven {
 namespace {
 
-/// Asking for the free memory takes longer than a job of this size.
-constexpr int64_t surely_fits = 16 * mebibyte;
-
+constexpr int64_t least_overlapped_bytes = 64 * mebibyte;
 /// Each piece prepares the other operand again, so a few large ones overlap best.
 constexpr int64_t overlapping_pieces = 4;
 constexpr int64_t least_overlapped_lines = 1024;
@@ -28,7 +26,7 @@ Extents choose_pieces(const ConstView& a, const ConstView& b, const View& out, i
   int64_t& longer = size.m >= size.n ? piece.m : piece.n;
   const int64_t moved = host_bytes(a, size.m * size.k) + host_bytes(b, size.n * size.k) +
                         host_bytes(out, size.m * size.n);
-  if (moved > 4 * surely_fits) {
+  if (moved > least_overlapped_bytes) {
     const int64_t part = round_up(ceil_div(longer, overlapping_pieces), 256);
     longer = lesser(longer, greater(part, least_overlapped_lines));
   }
@@ -53,12 +51,12 @@ Extents choose_pieces(const ConstView& a, const ConstView& b, const View& out, i
 
 int64_t stream_product(cuda::GpuBackend& gpu, ProductEngine& engine, const ConstView& a,
                        const ConstView& b, const View& out, const Numbering& numbering,
-                       const std::function<void()>& poll) {
+                       const Options& options) {
   const int64_t total = byte_count(a) + byte_count(b) + byte_count(out);
-  const int64_t memory =
-      total < surely_fits ? cuda::memory_cap(gpu.location().gpu) : gpu.available_memory();
+  // Smaller pieces would cross the link so often that failing, and so using the CPU, is better.
+  const int64_t least = options.device ? 64 * kibibyte : 32 * mebibyte;
   // The other half is for the engine's scratch.
-  const Extents piece = choose_pieces(a, b, out, memory / 2);
+  const Extents piece = choose_pieces(a, b, out, greater(least, memory_for(gpu, total) / 2));
   const Extents counts = tile_counts({a.shape[0], a.shape[1], b.shape[0]}, piece);
   Buffer sums;
   if (counts.k > 1 && !is_float(out.dtype)) {
@@ -82,7 +80,7 @@ int64_t stream_product(cuda::GpuBackend& gpu, ProductEngine& engine, const Const
     engine.multiply({matrix_of(resident.inputs[0]), matrix_of(resident.inputs[1]),
                      matrix_of(resident.out), numbering.from(row, col), carry});
   };
-  return run_pipeline(gpu, {counts.m * counts.k * counts.n, cut, compute, poll});
+  return run_pipeline(gpu, {counts.m * counts.k * counts.n, cut, compute, options.poll});
 }
 
 }  // namespace breakeven

@@ -13,6 +13,6 @@ Extents choose_pieces(const ConstView& a, const ConstView& b, const View& out, i
 /// Backend::finish does.
 int64_t stream_product(cuda::GpuBackend& gpu, ProductEngine& engine, const ConstView& a,
                        const ConstView& b, const View& out, const Numbering& numbering,
-                       const std::function<void()>& poll);
+                       const Options& options);
 
 }  // namespace breakeven

@@ -144,6 +144,18 @@ Array read_values(Words words, const Dims& shape, const std::string& name) {
 
 }  // namespace
 
+Scalar parse_scalar(std::string_view text) {
+  const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
+  const auto reads_as = [&](auto& value) {
+    const auto [end, status] = fast_float::from_chars(digits.begin(), digits.end(), value);
+    return status == std::errc{} && end == digits.end();
+  };
+  if (int64_t value = 0; reads_as(value)) return value;
+  if (uint64_t value = 0; reads_as(value)) return value;
+  if (double value = 0; !is_whole(text) && reads_as(value)) return value;
+  throw ValueError(fmt::format("{:?} is not a number of at most 64 bits", text));
+}
+
 Array parse_text(std::string_view text, const std::string& name, SizeLine size_line) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {

@@ -27,6 +27,7 @@ char* put(char* at, Element element) {
 }  // namespace
 
 void write_text(const ConstView& view, const std::function<void(std::string_view)>& write) {
+  if (view.shape.empty()) return write(format_element(view, {}) + "\n");
   const ConstMatrix matrix = matrix_of(view);
   write(fmt::format("{} {}\n", matrix.rows, matrix.cols));
   std::vector<char> buffer(256 * kibibyte);
@@ -49,10 +50,11 @@ void write_text(const ConstView& view, const std::function<void(std::string_view
   write({buffer.data(), at});
 }
 
-std::string format_element(const ConstView& matrix, int64_t row, int64_t col) {
+std::string format_element(const ConstView& array, const Dims& index) {
   std::array<char, longest_element + 2> text{};
-  return {text.data(), visit(matrix.dtype, [&](auto tag) {
-            return put(text.data(), *matrix_of(matrix).at<BE_TYPE(tag)>(row, col));
+  return {text.data(), visit(array.dtype, [&](auto tag) {
+            return put(text.data(), static_cast<const BE_TYPE(tag)*>(
+                                        array.data)[offset_of(index, array.strides)]);
           })};
 }
 

@@ -1,10 +1,9 @@
 #include "measure/both_sides.hpp"
 
-#include <breakeven/operations.hpp>
-
+#include "core/shape.hpp"
 #include "cuda/gpu.hpp"
+#include "measure/reference.hpp"
 #include "measure/stopwatch.hpp"
-#include "measure/verify.hpp"
 #include "ops/machine.hpp"
 
 namespace breakeven::measure {
@@ -18,72 +17,68 @@ struct Side {
   Array result;
 };
 
-Side run_side(const ConstView& a, const ConstView& b, Options options, Location device,
-              const StoppingRule& rule) {
-  options.device = device;
-  const ResultSpec spec = matmul_result(a, b, options);
+Side run_side(Call call, Location device, const StoppingRule& rule, Reference& reference) {
+  call.options.device = device;
+  const ResultSpec spec = call.result();
   const Array result(spec.shape, spec.dtype);
   poison(result);
-  Record record{.op = "matmul",
+  Record record{.op = name_of(call.op),
                 .dtype = spec.dtype,
-                .shape = {a.shape[0], a.shape[1], b.shape[1]},
+                .shape = call.arrays[0].shape,
                 .variant = "breakeven",
                 .on_gpu = device.is_gpu()};
-  const auto trip = [&] { matmul(a, b, result, options); };
+  if (call.op == Op::matmul) record.shape.push_back(call.arrays[1].shape[1]);
+  const auto trip = [&] { call.run(result); };
   // The first trip loads cuBLAS and the kernels, which no later one pays for.
   const double first = device.is_gpu() ? seconds_for(trip) : 0;
   record.seconds = time_repeatedly(rule, trip);
   if (device.is_gpu()) record.phases = {.start_up = greater(0.0, first - record.seconds.median)};
-  record.fault = verify_product(a, b, result, options.overflow);
+  record.fault = reference.check(result);
   return {record, result};
 }
 
-void time_phases(const ConstView& a, const ConstView& b, Options options, Location gpu,
-                 const StoppingRule& rule, Side& side) {
-  options.device = gpu;
-  const Array gpu_a(a.shape, a.dtype, gpu);
-  const Array gpu_b(b.shape, b.dtype, gpu);
+void time_phases(const Call& call, Location gpu, const StoppingRule& rule, Reference& reference,
+                 Side& side) {
+  Call resident = call;
+  std::vector<Array> arrays;
+  for (ConstView& view : resident.arrays) view = arrays.emplace_back(view.shape, view.dtype, gpu);
+  resident.options.device = gpu;
   const Array gpu_result(side.result.shape(), side.result.dtype(), gpu);
   const Array result(side.result.shape(), side.result.dtype());
   poison(gpu_result);
   Phases& phases = side.record.phases.value();
   phases.upload = time_repeatedly(rule, [&] {
-    copy(a, gpu_a);
-    copy(b, gpu_b);
+    for (size_t i = 0; i < arrays.size(); ++i) copy(call.arrays[i], arrays[i]);
   });
-  phases.compute = time_repeatedly(rule, [&] { matmul(gpu_a, gpu_b, gpu_result, options); });
+  phases.compute = time_repeatedly(rule, [&] { resident.run(gpu_result); });
   phases.download = time_repeatedly(rule, [&] { copy(gpu_result, result); });
-  if (side.record.fault.empty()) side.record.fault = verify_product(a, b, result, options.overflow);
+  if (side.record.fault.empty()) side.record.fault = reference.check(result);
 }
 
 }  // namespace
 
-Comparison compare_matmul(const ConstView& a, const ConstView& b, const Options& options,
-                          double budget_seconds, Array& result) {
-  if (a.shape.size() != 2 || b.shape.size() != 2) {
-    throw ValueError("matmul: only two matrices can be compared, not vectors or stacks");
-  }
+Comparison compare_sides(const Call& call, double budget_seconds, Array& result) {
+  const auto reference = reference_for(call);
   const StoppingRule rule{.budget_seconds = budget_seconds / measurements};
-  const bool wants_gpu = options.device && options.device->is_gpu();
+  const Device& named = call.options.device;
+  const bool wants_gpu = named && named->is_gpu();
   Comparison comparison;
   std::optional<int> gpu;
   const double start_up = seconds_for([&] {
-    gpu = wants_gpu ? options.device->gpu : first_usable_gpu();
+    gpu = wants_gpu ? named->gpu : first_usable_gpu();
     if (gpu) cuda::open(*gpu);
   });
   comparison.machine = devices();
   comparison.no_gpu_reason = comparison.machine.no_gpu_reason;
 
-  const Side cpu = run_side(a, b, options, Location::host(), rule);
+  const Side cpu = run_side(call, Location::host(), rule, *reference);
   comparison.results.push_back(cpu.record);
   result = cpu.result;
   try {
     if (gpu) {
-      Side side = run_side(a, b, options, Location::on_gpu(*gpu), rule);
+      Side side = run_side(call, Location::on_gpu(*gpu), rule, *reference);
       side.record.phases.value().start_up += start_up;
-      time_phases(a, b, options, Location::on_gpu(*gpu), rule, side);
-      if (side.record.fault.empty())
-        side.record.fault = compare_products(a, b, cpu.result, side.result);
+      time_phases(call, Location::on_gpu(*gpu), rule, *reference, side);
       comparison.results.push_back(side.record);
       if (wants_gpu) result = side.result;
     }

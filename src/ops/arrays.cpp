@@ -5,6 +5,7 @@
 #include <breakeven/operations.hpp>
 
 #include "core/host_copy.hpp"
+#include "core/threads.hpp"
 #include "engine/pipeline.hpp"
 
 namespace breakeven {
@@ -13,6 +14,14 @@ Array::Array(const Dims& shape, DType dtype, Location location) {
   const int64_t bytes = element_count(shape) * size_of(dtype);
   storage_ = location.is_gpu() ? cuda::allocate_array(location.gpu, bytes) : allocate_host(bytes);
   view_ = {storage_.get(), dtype, shape, row_major_strides(shape), location};
+}
+
+Array Array::pinned(const Dims& shape, DType dtype) {
+  if (is_forked_child() || !cuda::inventory().no_gpu_reason.empty()) return {shape, dtype};
+  Array array;
+  array.storage_ = cuda::allocate_pinned(element_count(shape) * size_of(dtype));
+  array.view_ = {array.storage_.get(), dtype, shape, row_major_strides(shape)};
+  return array;
 }
 
 void copy_after(void* stream, const ConstView& from, const View& to) {
@@ -57,9 +66,10 @@ DType computing_dtype(DType result, DType out, const Options& options, const cha
     throw TypeError(fmt::format("{}: the result is {}, which an out of dtype {} cannot hold",
                                 operation, name_of(result), name_of(out)));
   }
-  // An exact integer is the same in any type that holds it, so only out's range need be checked.
-  const bool is_exact = options.overflow == Overflow::error && result != DType::boolean;
-  return is_exact && !is_float(out) ? out : result;
+  if (is_float(out) || result == DType::boolean) return result;
+  // An exact integer is the same in any type that holds it, and low bits do not depend on high
+  // ones.
+  return options.overflow == Overflow::error || size_of(out) <= size_of(result) ? out : result;
 }
 
 }  // namespace breakeven

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <breakeven/operations.hpp>
 #include <breakeven/options.hpp>
 #include <span>
 
@@ -7,6 +8,11 @@ namespace breakeven {
 
 /// Copies once the work queued on `stream` is done. It casts only within one device.
 void copy_after(void* stream, const ConstView& from, const View& to);
+
+/// A result without memory, for predictions.
+inline View unallocated(const ResultSpec& spec) {
+  return {nullptr, spec.dtype, spec.shape, row_major_strides(spec.shape), spec.location};
+}
 
 /// The type in which to compute a result of type `result` that is to end in an `out` of another.
 /// Throws TypeError where NumPy would refuse the cast.

@@ -29,9 +29,7 @@ struct Stack {
 
   BasicMatrix<Void> at(const Dims& index) const {
     BasicMatrix<Void> matrix = first;
-    for (int axis = 0; axis < index.size(); ++axis) {
-      matrix.data = advance(matrix.data, matrix.dtype, index[axis] * strides[axis]);
-    }
+    matrix.data = advance(matrix.data, matrix.dtype, offset_of(index, strides));
     return matrix;
   }
 };
@@ -169,9 +167,9 @@ class MatmulJob final : public Job {
         products.multiply(product);
         return gpu->finish();
       }
-      return stream_product(
-          *gpu, products, product.a.view(stacks.a.location), product.b.view(stacks.b.location),
-          product.out.view(stacks.out.location), product.numbering, options_.poll);
+      return stream_product(*gpu, products, product.a.view(stacks.a.location),
+                            product.b.view(stacks.b.location),
+                            product.out.view(stacks.out.location), product.numbering, options_);
     });
   }
 
@@ -233,14 +231,14 @@ Array matmul(const ConstView& a, const ConstView& b, const Options& options) {
 }
 
 Explanation explain_matmul(const ConstView& a, const ConstView& b, const Options& given) {
-  const ResultSpec spec = matmul_result(a, b, given);
+  const View out = unallocated(matmul_result(a, b, given));
   Explanation explanation;
   Options options = given;
   options.explanation = &explanation;
-  const View out{nullptr, spec.dtype, spec.shape, row_major_strides(spec.shape), spec.location};
   const Overrides none;
   const MatmulJob job(a, b, out, options, none);
-  job.explain(place(job, {{a, b}}, out, options));
+  explanation = explain_placement(job, {{a, b}}, out, options);
+  job.explain(explanation.device);
   return explanation;
 }
 

@@ -38,9 +38,7 @@ Accumulator exact_dot(const ConstView& a, const ConstView& b) {
     return exact_dot(near, &far == &a ? b : a);
   }
   const auto bits_at = [](const ConstView& view, int64_t offset) {
-    return visit_integer(view.dtype, [&](auto tag) {
-      return static_cast<uint64_t>(value_of(static_cast<const BE_TYPE(tag)*>(view.data)[offset]));
-    });
+    return load_as<uint64_t>(view.data, view.dtype, offset);
   };
   Accumulator sum{};
   const Loop<2> loop(a.shape, {&a.strides, &b.strides});

@@ -20,6 +20,7 @@ struct Placement {
   std::string reason;
   std::optional<double> cpu_seconds;
   std::optional<double> gpu_seconds;
+  std::optional<int> weighed_gpu;
   double forgone = 0;  ///< what a started GPU would have gained
 };
 
@@ -44,7 +45,7 @@ Traffic traffic_of(std::span<const ConstView> inputs, const ConstView& out, bool
 
 /// For data in host memory.
 Placement compare_sides(const Job& job, std::span<const ConstView> inputs, const ConstView& out,
-                        bool wants_reason) {
+                        const Options& options) {
   const auto on_gpu = [&](const GpuProfile& gpu, bool is_started) {
     return trip_seconds(gpu.link, traffic_of(inputs, out, is_started),
                         job.predict(gpu.rates) + gpu.rates.wait);
@@ -61,12 +62,12 @@ Placement compare_sides(const Job& job, std::span<const ConstView> inputs, const
   const Traffic least = traffic_of(inputs, out, false);
   const double floor =
       trip_seconds(presumed.link, {least.staged / 2, least.staged / 2, 0, least.copies}, 0);
-  if (cpu <= floor && !wants_reason) return placement;
+  if (cpu <= floor && options.explanation == nullptr) return placement;
 
-  if (!cuda::is_started()) {
+  if (!cuda::is_started() && !(options.device && options.device->is_gpu())) {
     const double gpu = on_gpu(presumed, false);
     const std::scoped_lock lock(account_mutex);
-    if (!account.would_repay(cpu - gpu, presumed.link.start_up)) {
+    if (options.device || !account.would_repay(cpu - gpu, presumed.link.start_up)) {
       placement.gpu_seconds = gpu + presumed.link.start_up;
       placement.forgone = cpu - gpu;
       placement.reason = cpu <= gpu
@@ -76,7 +77,9 @@ Placement compare_sides(const Job& job, std::span<const ConstView> inputs, const
       return placement;
     }
   }
-  const std::optional<int> index = first_usable_gpu();
+  const std::optional<int> index =
+      options.device && options.device->is_gpu() ? options.device->gpu : first_usable_gpu();
+  placement.weighed_gpu = index;
   if (!index) {
     placement.reason = cuda::inventory().no_gpu_reason;
     return placement;
@@ -96,17 +99,22 @@ Placement decide(const Job& job, std::span<const ConstView> inputs, const ConstV
   for (const ConstView& input : inputs) {
     if (input.location.is_gpu()) data = input.location;
   }
-  if (options.device) {
-    if (options.device->is_gpu()) cuda::usable_gpu(options.device->gpu);
-    placement = {*options.device, "as requested"};
-  } else if (data.is_gpu()) {
+  const bool explains = options.explanation != nullptr;
+  if (options.device && options.device->is_gpu()) cuda::usable_gpu(options.device->gpu);
+  if (data.is_gpu()) {
     placement = {data, "data lie there"};
-  } else if (!job.is_tiny() || options.explanation != nullptr) {
-    placement = compare_sides(job, inputs, out, options.explanation != nullptr);
+  } else if (explains || (!options.device && !job.is_tiny())) {
+    placement = compare_sides(job, inputs, out, options);
   }
-  if (options.explanation != nullptr) {
+  if (options.device) {
+    placement.device = *options.device;
+    placement.reason = "as requested";
+    placement.forgone = 0;
+  }
+  if (explains) {
     *options.explanation = {placement.device, placement.reason, placement.cpu_seconds,
-                            placement.gpu_seconds};
+                            placement.gpu_seconds,
+                            placement.cpu_seconds ? source_of_rates(placement.weighed_gpu) : ""};
   }
   return placement;
 }
@@ -148,9 +156,12 @@ Location common_location(std::span<const ConstView> views, const char* operation
   return common;
 }
 
-Location place(const Job& job, std::span<const ConstView> inputs, const ConstView& out,
-               const Options& options) {
-  return decide(job, inputs, out, options).device;
+Explanation explain_placement(const Job& job, std::span<const ConstView> inputs,
+                              const ConstView& out, Options options) {
+  Explanation explanation;
+  options.explanation = &explanation;
+  decide(job, inputs, out, options);
+  return explanation;
 }
 
 void place_and_run(const Job& job, std::span<const ConstView> inputs, const View& out,
@@ -160,15 +171,24 @@ void place_and_run(const Job& job, std::span<const ConstView> inputs, const View
     const std::scoped_lock lock(account_mutex);
     account.forgo(placement.forgone);
   }
+  if (options.device || !placement.device.is_gpu())
+    return run_on(placement.device, job, inputs, out, options);
+  std::string failure;
   try {
-    run_on(placement.device, job, inputs, out, options);
+    return run_on(placement.device, job, inputs, out, options);
   } catch (const MemoryError& error) {
-    if (options.device || !placement.device.is_gpu()) throw;
-    if (options.explanation != nullptr) {
-      *options.explanation = {Location::host(), error.what(), placement.cpu_seconds};
-    }
-    run_on(Location::host(), job, inputs, out, options);
+    failure = error.what();
+  } catch (const DeviceError& error) {
+    // Memory is taken before anything is written, but a device can fail half way.
+    const auto is_at_risk = [&](const ConstView& input) {
+      return input.location.is_gpu() || may_overlap(input, out);
+    };
+    if (out.location.is_gpu() || std::ranges::any_of(inputs, is_at_risk)) throw;
+    failure = error.what();
   }
+  if (options.explanation != nullptr)
+    *options.explanation = {Location::host(), failure, placement.cpu_seconds};
+  run_on(Location::host(), job, inputs, out, options);
 }
 
 }  // namespace breakeven

@@ -28,14 +28,28 @@ class Job {
   ~Job() = default;
 };
 
+/// A job whose time is that of passing over its arrays once.
+class MemoryBoundJob : public Job {
+ public:
+  double predict(const Rates& rates) const final { return rates.pass(static_cast<double>(bytes_)); }
+  bool is_tiny() const final { return bytes_ < mebibyte; }
+
+ protected:
+  explicit MemoryBoundJob(int64_t bytes) : bytes_(bytes) {}
+  ~MemoryBoundJob() = default;
+
+ private:
+  int64_t bytes_;
+};
+
 /// The GPU on which some of the views lie, or else the host. Throws ValueError for two GPUs.
 Location common_location(std::span<const ConstView> views, const char* operation);
 
-/// Chooses the device, and says why in the options' explanation.
-Location place(const Job& job, std::span<const ConstView> inputs, const ConstView& out,
-               const Options& options);
+/// Where a job would run, and why.
+Explanation explain_placement(const Job& job, std::span<const ConstView> inputs,
+                              const ConstView& out, Options options);
 
-/// Places and runs a job. What `auto` sent to a GPU that then has no memory is done on the CPU.
+/// Places and runs a job. What `auto` sent to a GPU that then fails is done on the CPU.
 void place_and_run(const Job& job, std::span<const ConstView> inputs, const View& out,
                    const Options& options);
 

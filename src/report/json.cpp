@@ -50,6 +50,7 @@ Json tree(const Explanation& explanation) {
           {"device_reason", explanation.device_reason},
           {"cpu_seconds", or_null(explanation.cpu_seconds)},
           {"gpu_seconds", or_null(explanation.gpu_seconds)},
+          {"rates", explanation.rates},
           {"scheme", explanation.scheme},
           {"scheme_reason", explanation.scheme_reason},
           {"int8_products", explanation.int8_products},

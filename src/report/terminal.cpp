@@ -74,6 +74,30 @@ std::string to_text(const Machine& machine) {
   return text;
 }
 
+std::string to_text(const Profile& profile) {
+  const auto bytes = [](double rate) { return format_figure(rate / 1e9) + " GB/s"; };
+  const auto rows_of = [&](const Rates& rates) {
+    const auto operations = [](double rate) { return format_figure(2 * rate / 1e12) + " Top/s"; };
+    return std::vector<Row>{{"memory", bytes(rates.memory)},
+                            {"int8 products", operations(rates.int8)},
+                            {"float32 products", operations(rates.float32)},
+                            {"float64 products", operations(rates.float64)}};
+  };
+  std::string text =
+      fmt::format("{}, {}\n{}", profile.cpu_name, count_of(profile.cpu.units, "thread"),
+                  format_table(rows_of(profile.cpu), "lr"));
+  for (const Profile::Gpu& gpu : profile.gpus) {
+    const Link& link = gpu.measured.link;
+    std::vector<Row> rows = rows_of(gpu.measured.rates);
+    rows.insert(rows.end(), {{"link, pinned memory", bytes(link.pinned)},
+                             {"link, ordinary memory", bytes(link.staged)},
+                             {"launch and wait", format_seconds(gpu.measured.rates.wait)},
+                             {"start-up", format_seconds(link.start_up)}});
+    text += fmt::format("{}\n{}", gpu.name, format_table(rows, "lr"));
+  }
+  return text;
+}
+
 std::string to_text(const Explanation& explanation) {
   std::vector<Row> rows = {
       {"device", fmt::format("{}: {}", name_of(explanation.device), explanation.device_reason)}};
@@ -84,6 +108,7 @@ std::string to_text(const Explanation& explanation) {
     predictions.push_back("GPU " + format_seconds(*explanation.gpu_seconds));
   if (!predictions.empty())
     rows.push_back({"", fmt::format("predicted: {}", fmt::join(predictions, ", "))});
+  if (!explanation.rates.empty()) rows.push_back({"rates", explanation.rates});
   if (explanation.scheme.empty()) return format_table(rows, "ll", "");
 
   rows.push_back({"scheme", explanation.scheme});
@@ -130,7 +155,9 @@ std::string to_text(const measure::Comparison& comparison) {
                      format_table(rows, "lrl"), verdict);
 }
 
-bool is_large(const ConstView& matrix) { return matrix.shape[0] > 40 || matrix.shape[1] > 20; }
+bool is_large(const ConstView& matrix) {
+  return matrix.shape.size() == 2 && (matrix.shape[0] > 40 || matrix.shape[1] > 20);
+}
 
 std::string summarise(const ConstView& matrix) {
   const std::vector<int64_t> cols = ends_of(matrix.shape[1]);
@@ -138,7 +165,7 @@ std::string summarise(const ConstView& matrix) {
   for (const int64_t row : ends_of(matrix.shape[0])) {
     Row& cells = rows.emplace_back();
     for (const int64_t col : cols) {
-      cells.push_back(row < 0 || col < 0 ? "..." : io::format_element(matrix, row, col));
+      cells.push_back(row < 0 || col < 0 ? "..." : io::format_element(matrix, {row, col}));
     }
   }
   return fmt::format("{} x {}, {} (-o FILE, or a pipe, gets every entry)\n{}", matrix.shape[0],

@@ -4,11 +4,13 @@
 #include <breakeven/options.hpp>
 
 #include "measure/records.hpp"
+#include "plan/profile.hpp"
 
 namespace breakeven::report {
 
 std::string to_text(const Machine& machine);
 std::string to_text(const Explanation& explanation);
+std::string to_text(const Profile& profile);
 std::string to_text(const measure::Comparison& comparison);
 
 /// Whether a matrix would flood a terminal.

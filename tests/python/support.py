@@ -23,6 +23,13 @@ def integers(rng, shape, dtype, low=None, high=None):
     return rng.integers(low, high, shape, dtype=dtype, endpoint=True)
 
 
+def random_array(rng, shape, dtype):
+    is_float = np.dtype(dtype).kind == "f"
+    return np.asarray(
+        rng.standard_normal(shape, dtype) if is_float else integers(rng, shape, dtype)
+    )
+
+
 def laid_out(array, layout):
     """The same values, in memory of another form."""
     if layout == "c" or array.ndim == 0:

@@ -48,6 +48,29 @@ def test_integers_are_int64_and_exact(command, files):
     assert "does not fit int8" in command("matmul", "a", "b", "--dtype", "int8", status=1).stderr
 
 
+def test_add_increment_and_sum(command, files, device):
+    def run(*arguments):
+        return command(*arguments, "--device", device).stdout
+
+    (files / "row").write_text("10 20 30\n")
+    assert run("add", "a", "row") == "2 3\n11 22 33 \n14 25 36 \n"
+    assert run("increment", "row") == "1 3\n11 21 31 \n"
+    assert run("increment", "row", "--by", "-0.5") == "1 3\n9.5 19.5 29.5 \n"
+    assert run("sum", "a") == "21\n"
+    assert run("sum", "a", "--axis", "1") == "2 1\n6 \n15 \n"
+    assert run("sum", "a", "--axis", "0", "--dtype", "float32") == "1 3\n5.0 7.0 9.0 \n"
+    assert f"is {2**63 + 9}," in command("increment", "row", "--by", 2**63 - 1, status=1).stderr
+    assert (files / "row").read_text() == "10 20 30\n"
+
+
+@pytest.mark.parametrize("arguments", [["add", "a", "a"], ["increment", "a"], ["sum", "a"]])
+def test_every_operation_compares_and_explains(command, files, arguments):
+    done = command(*arguments, "--compare", "--explain", "--budget", "0.1")
+    assert done.stdout == command(*arguments).stdout
+    assert "verified" in done.stderr
+    assert "predicted: CPU" in done.stderr
+
+
 def test_reals(command, files):
     (files / "reals").write_text("0.5 1e1 -.25\n")
     assert command("matmul", "reals", "b").stdout == "1 2\n90.75 101.0 \n"
@@ -92,6 +115,10 @@ def test_a_terminal_gets_a_summary_of_a_large_result(files):
         (["matmul", "a", "absent"], "cannot read absent: No such file"),
         (["matmul", "a", "."], "cannot read .: Is a directory"),
         (["matmul", "a"], "two files"),
+        (["sum"], "one file"),
+        (["add", "a", "b"], "(2, 3) and (3, 2) do not broadcast"),
+        (["sum", "a", "--axis", "2"], "has no axis 2"),
+        (["increment", "a", "--by", "two"], '"two" is not a number'),
         (["matmul", "-o", "nowhere/c"], "cannot write nowhere/c"),
         (["matmul", "--dtype", "int7"], "'int7'"),
         (["matmul", "--device", "fpga"], "'fpga'"),

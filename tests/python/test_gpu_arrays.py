@@ -27,6 +27,46 @@ def test_torch_in_torch_out(torch, rng, place):
     assert_same(result.cpu().numpy(), (a @ b.T).astype("i8"))
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_add_increment_and_sum_stay_on_the_gpu(cupy, rng, dtype):
+    room = rng.integers(0, 2, (301, 1040)).astype(dtype)
+    far = cupy.asarray(room)
+    for part in (
+        lambda x: x,
+        lambda x: x[:, 1:],
+        lambda x: x.T,
+        lambda x: x[::-2, ::3],
+        lambda x: x.ravel()[1:],
+    ):
+        a, b = part(far), part(room)
+        assert_same(be.add(a, a).get(), b + b)
+        assert_same(be.add(a, b[-1]).get(), b + b[-1])
+        assert_same(be.add(a, a[-1], device="cpu").get(), b + b[-1])
+        assert_same(be.sum(a).get(), np.asarray(b.sum()))
+        assert_same(be.sum(a, 0).get(), np.asarray(b.sum(0)))
+        assert be.increment(a, True) is a
+        b += True
+        assert_same(far.get(), room)
+
+
+@pytest.mark.parametrize("device", ["auto", "cpu"])
+def test_a_failed_increment_on_the_gpu_changes_nothing(torch, device):
+    a = torch.arange(3_000_000, dtype=torch.int32, device="cuda")
+    for by in (2**31 - 2_000_000, np.full(len(a), 2**31 - 2_000_000, "i4")):
+        with pytest.raises(OverflowError, match=r"entry \(2000000,\)"):
+            be.increment(a, by, device=device)
+        assert torch.equal(a, torch.arange(len(a), device="cuda"))
+    assert be.add(a.view(1000, -1).T, 1).stride() == (1, 3000)
+
+
+def test_more_than_2_to_the_32_elements_on_the_gpu(cupy):
+    a = cupy.ones(2**32 + 70, "u1")
+    a[-2] = 254
+    assert int(be.sum(be.increment(a))) == 2 * a.size + 253
+    with pytest.raises(OverflowError, match=rf"entry \({a.size - 2},\)"):
+        be.add(a, a)
+
+
 def test_tensors_that_cannot_be_read_as_they_are(torch):
     ones = torch.ones((2, 2), device="cuda")
     for tensor in (ones.clone().requires_grad_(), ones.to_sparse(), ones.bfloat16(), ones.cfloat()):
@@ -119,6 +159,14 @@ def test_work_queued_on_a_torch_stream_comes_first(torch):
         torch.cuda._sleep(100_000_000)
         a += 2
         assert int(be.matmul(a, a).min()) == 256
+        for finish, expected in (
+            (be.increment, 5),
+            (lambda x: be.add(x, x), 14),
+            (be.sum, 9 * 4096),
+        ):
+            torch.cuda._sleep(100_000_000)
+            a += 2
+            assert int(finish(a).min()) == expected
 
 
 def test_smaller_tiles_when_others_hold_the_memory(cupy):

@@ -1,0 +1,49 @@
+// The jobs of add and sum, as both back ends take them.
+#pragma once
+
+#include "core/loop.hpp"
+#include "numeric/adding.hpp"
+#include "numeric/summing.hpp"
+
+namespace breakeven {
+
+/// out = a + b, all of one shape. An entry that overflows is reported, and stored wrapped. `out`
+/// may be `a` itself. Where b is one element repeated, it may lie on the host for any back end.
+struct AddJob {
+  ConstView a;
+  ConstView b;
+  View out;
+  bool checked = false;
+  bool subtracts = false;    ///< integers only, to undo a sum
+  int64_t first_number = 0;  ///< entries are numbered on from here, in the order of out's memory
+
+  Loop<3> loop() const { return {out.shape, {&out.strides, &a.strides, &b.strides}}; }
+
+  ExactAdder exact_adder() const {
+    constexpr Int128 beyond = Int128{1} << 66;
+    return {out.dtype, checked ? range_of(out.dtype) : Range{-beyond, beyond}, subtracts};
+  }
+};
+
+inline bool is_constant(const ConstView& view) {
+  return std::ranges::all_of(view.strides, [](int64_t stride) { return stride == 0; });
+}
+
+/// Sums over at most max_partial_terms terms each.
+struct SumJob {
+  const void* terms;
+  DType dtype;
+  Loop<3> kept;  ///< the sums: their numbers, their first terms, their places in the result
+  Loop<1> reduced;
+  SumSink sink;
+
+  int64_t sums() const { return element_count(kept.shape); }
+  int64_t depth() const { return element_count(reduced.shape); }
+
+  /// Whether one sum's terms lie closer together than neighbouring sums do.
+  bool is_along_terms() const {
+    return sums() == 1 || (depth() > 1 && magnitude(reduced.step(0)) <= magnitude(kept.step(1)));
+  }
+};
+
+}  // namespace breakeven
