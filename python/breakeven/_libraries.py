@@ -51,7 +51,8 @@ class PyTorch:
             raise MemoryError(str(error)) from error
 
     def stream(self, like: Any) -> int:
-        return int(self._torch.cuda.current_stream(like.get_device()).cuda_stream)
+        # The public call builds a Stream object, which takes as long as a launch.
+        return int(self._torch._C._cuda_getCurrentRawStream(like.get_device()))
 
 
 _KINDS: list[tuple[str, str, type[Library]]] = [
