@@ -8,6 +8,7 @@
 
 #include <array>
 #include <bit>
+#include "core/portable.hpp"
 
 namespace breakeven::python {
 namespace {
@@ -70,11 +71,15 @@ void check_writable(nb::handle object, const char* operation) {
   }
 }
 
-int type_number(DType dtype) {
+/// With no `data`, NumPy allocates.
+nb::object new_numpy(const Dims& shape, DType dtype, void* data, bool is_column_major) {
   constexpr std::array numbers = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,
                                   NPY_INT64,  NPY_UINT8,   NPY_UINT16, NPY_UINT32,
                                   NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
-  return numbers[static_cast<int>(dtype)];
+  const int flags =
+      (is_column_major ? NPY_ARRAY_F_CONTIGUOUS : 0) | (data != nullptr ? NPY_ARRAY_WRITEABLE : 0);
+  return checked(PyArray_New(&PyArray_Type, shape.size(), shape.begin(),
+                             numbers[static_cast<int>(dtype)], nullptr, data, 0, flags, nullptr));
 }
 
 char kind_of(DLDataType type) {
@@ -116,15 +121,10 @@ Dims dims_from(nb::handle dims) {
   return result;
 }
 
-nb::object to_numpy(const Array& array) {
-  const View& view = array.view();
-  Dims strides = view.strides;
-  for (int axis = 0; axis < strides.size(); ++axis) strides[axis] *= size_of(view.dtype);
+nb::object to_numpy(const Array& array, bool is_column_major) {
   nb::capsule owner(new Array(array),
                     [](void* owned) noexcept { delete static_cast<Array*>(owned); });
-  nb::object result = checked(PyArray_New(&PyArray_Type, view.shape.size(), view.shape.begin(),
-                                          type_number(view.dtype), strides.begin(), view.data, 0,
-                                          NPY_ARRAY_WRITEABLE, nullptr));
+  nb::object result = new_numpy(array.shape(), array.dtype(), array.view().data, is_column_major);
   if (PyArray_SetBaseObject(as_array(result), owner.release().ptr()) < 0) throw nb::python_error();
   return result;
 }
@@ -198,10 +198,12 @@ PyArray PyArray::result(const ResultSpec& spec, std::span<const PyArray* const> 
         operand->object_, shape, name_of(spec.dtype), spec.is_column_major);
     return from_library(operand->library_, empty, "breakeven");
   }
+  // From this size malloc hands out fresh pages, whose first touch costs as much as a whole sum.
+  constexpr int64_t least_cached = 32 * mebibyte;
   PyArray array;
-  array.object_ = checked(PyArray_New(&PyArray_Type, spec.shape.size(), spec.shape.begin(),
-                                      type_number(spec.dtype), nullptr, nullptr, 0,
-                                      spec.is_column_major ? NPY_ARRAY_F_CONTIGUOUS : 0, nullptr));
+  array.object_ = element_count(spec.shape) * size_of(spec.dtype) < least_cached
+                      ? new_numpy(spec.shape, spec.dtype, nullptr, spec.is_column_major)
+                      : to_numpy(Array(spec.shape, spec.dtype), spec.is_column_major);
   array.view_ = view_of_numpy(as_array(array.object_), "breakeven");
   array.is_new_ = true;
   return array;

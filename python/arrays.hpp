@@ -19,7 +19,7 @@ DType dtype_from(nb::handle dtype);
 Dims dims_from(nb::handle dims);
 
 /// A NumPy array that shares an array's host memory, and keeps it alive.
-nb::object to_numpy(const Array& array);
+nb::object to_numpy(const Array& array, bool is_column_major = false);
 
 /// Keeps a Python array alive, and shows it as a view.
 class PyArray {

@@ -25,9 +25,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }  // namespace
 
 NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
-  // Objects that a script still holds at exit are no leak of ours.
- nb::set_leak_warnings(false);
- import_numpy();
+                            // Objects that a script still holds at exit are no leak of ours.
+  nb::set_leak_warnings(false);
+  import_numpy();
   nb::register_exception_translator(translate);
   const nb::exception<DeviceError> device_error(module, "DeviceError", PyExc_RuntimeError);
   device_error.attr("__module__") = "breakeven";

@@ -31,6 +31,14 @@ target_link_libraries(breakeven PRIVATE
   fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy OpenMP::OpenMP_CXX
   ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
 
+# For BE_EMBED in `source`: the files that follow, each by its path from the project's root.
+function(embed source)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ REGEX "^[^/]")
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${ARGN}"
+    COMPILE_OPTIONS "-Wa,-I${PROJECT_SOURCE_DIR};-Wa,-I${PROJECT_BINARY_DIR}")
+endfunction()
+embed(plan/profile.cpp profiles/h100.json)
+
 # The command, the Python module and the tests also use the headers under src/.
 add_library(breakeven_internal INTERFACE)
 target_include_directories(breakeven_internal INTERFACE .)

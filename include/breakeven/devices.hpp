@@ -44,7 +44,7 @@ struct Machine {
 /// Describes this machine. It loads the NVIDIA driver where there is one.
 Machine devices();
 
-/// Gives back the scratch memory that is kept between calls, on the host and on every GPU.
+/// Gives back the memory that is kept between calls, on the host and on every GPU.
 void release_memory();
 
 std::string version();

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include <emmintrin.h>
 #include "core/loop.hpp"
 #include "core/threads.hpp"
 #include "core/visit.hpp"
@@ -34,6 +35,30 @@ void copy_run(const void* from, DType from_type, int64_t from_step, void* to, DT
       }
     });
   });
+}
+
+void copy_cold(const void* from, void* to, int64_t bytes, bool bypasses_cache) {
+  const auto* source = static_cast<const char*>(from);
+  auto* target = static_cast<char*>(to);
+  int64_t at = lesser<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % cache_line);
+  std::memcpy(target, source, at);
+  const auto copy_lines = [&](auto store) {
+    for (; at + cache_line <= bytes; at += cache_line) {
+      prefetch_ahead(source + at);
+      if (!bypasses_cache) prefetch_ahead(target + at);
+      for (int i = 0; i < 4; ++i) {
+        store(reinterpret_cast<__m128i*>(target + at) + i,
+              _mm_loadu_si128(reinterpret_cast<const __m128i*>(source + at) + i));
+      }
+    }
+  };
+  if (bypasses_cache) {
+    copy_lines([](__m128i* place, __m128i value) { _mm_stream_si128(place, value); });
+    _mm_sfence();
+  } else {
+    copy_lines([](__m128i* place, __m128i value) { *place = value; });
+  }
+  std::memcpy(target + at, source + at, bytes - at);
 }
 
 void host_copy(const ConstView& from, const View& to) {

@@ -11,17 +11,23 @@
 #include <mutex>
 #include <optional>
 
+#include <algorithm>
 #include "core/threads.hpp"
 #include "core/units.hpp"
 
 namespace breakeven {
 namespace {
 
-constexpr int64_t cache_line = 64;
 constexpr int64_t huge_page = 2 * mebibyte;
 constexpr int64_t smallest_cached = 64 * kibibyte;
-constexpr int64_t cache_capacity = 512 * mebibyte;
+
 constexpr int64_t smallest_checked = 256 * mebibyte;
+
+int64_t cache_capacity() {
+  static const int64_t capacity =
+      std::clamp(available_host_memory() / 32, 512 * mebibyte, 2 * gibibyte);
+  return capacity;
+}
 
 class ScratchCache {
  public:
@@ -46,7 +52,7 @@ class ScratchCache {
     const std::scoped_lock lock(mutex_);
     held_ += block.bytes;
     blocks_.push_front(std::move(block));
-    for (; held_ > cache_capacity; blocks_.pop_back()) held_ -= blocks_.back().bytes;
+    for (; held_ > cache_capacity(); blocks_.pop_back()) held_ -= blocks_.back().bytes;
   }
 
   void clear() {
@@ -84,7 +90,9 @@ std::optional<int64_t> read_field(const char* path, std::string_view key) {
 
 void check_host_memory(int64_t bytes) {
   // Linux grants more than it has, and kills the process that touches it.
-  if (bytes >= smallest_checked && bytes > available_host_memory()) refuse(bytes);
+  if (bytes < smallest_checked || bytes <= available_host_memory()) return;
+  release_host_scratch();
+  if (bytes > available_host_memory()) refuse(bytes);
 }
 
 Buffer allocate_host(int64_t bytes) {
@@ -99,13 +107,15 @@ Buffer allocate_host(int64_t bytes) {
 
 Buffer allocate_host_scratch(int64_t bytes) {
   // In a forked child the cache's lock may be held by a thread that no longer exists.
-  if (bytes < smallest_cached || bytes > cache_capacity || is_forked_child()) {
+  if (bytes < smallest_cached || is_forked_child() || bytes > cache_capacity()) {
     return allocate_host(bytes);
   }
   ScratchCache::Block block = scratch_cache().take(bytes);
   if (!block.memory) block = {allocate_host(bytes), bytes};
   void* memory = block.memory.get();
-  return {memory, [block](void*) mutable { scratch_cache().give(std::move(block)); }};
+  return {memory, [block](void*) mutable {
+            if (!is_forked_child()) scratch_cache().give(std::move(block));
+          }};
 }
 
 void release_host_scratch() {

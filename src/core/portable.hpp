@@ -26,6 +26,7 @@ using std::uint8_t;
 using Int128 = __int128;
 using UInt128 = unsigned __int128;
 
+constexpr int64_t cache_line = 64;
 constexpr int64_t kibibyte = 1024;
 constexpr int64_t mebibyte = 1024 * kibibyte;
 constexpr int64_t gibibyte = 1024 * mebibyte;

@@ -41,7 +41,7 @@ int64_t add_exactly(const ExactAdder& adder, const Input& a, const Input& b, con
 
 /// Returns the place of the first sum that overflowed, or -1.
 int64_t add_run(const AddJob& job, Input a, Input b, const Strip<void>& out, int64_t count,
-                bool bypasses_cache) {
+                bool is_cold) {
   if (a.step == 0 && !job.subtracts) std::swap(a, b);
   const DType dtype = out.dtype;
   DenseAdd run{dtype, a.data, b.data, out.data, count, job.checked, b.step == 0, b.dtype};
@@ -52,7 +52,7 @@ int64_t add_run(const AddJob& job, Input a, Input b, const Strip<void>& out, int
     return add_exactly(job.exact_adder(), a, b, out, count);
   }
   if (a.is_dense(dtype) && (run.is_b_constant || b.is_dense(dtype)) && out.step == 1) {
-    run.bypasses_cache = bypasses_cache && count >= buffer_elements;
+    run.is_cold = is_cold && count >= buffer_elements;
     return add_dense(run);
   }
 
@@ -80,7 +80,7 @@ int64_t add(const AddJob& job) {
   const Loop<3> loop = job.loop();
   const int64_t count = element_count(loop.shape);
   const int bytes = size_of(job.out.dtype);
-  const bool bypasses_cache = count * bytes >= cached_bytes && job.out.data != job.a.data;
+  const bool is_cold = count * bytes >= cached_bytes;
   const auto strip = [&](const auto& view, const auto& offsets, int i) {
     return Strip{advance(view.data, view.dtype, offsets[i]), view.dtype, loop.step(i)};
   };
@@ -89,7 +89,7 @@ int64_t add(const AddJob& job) {
     int64_t number = job.first_number + first;
     loop.for_each_run(first, last, [&](const auto& offsets, int64_t length) {
       const int64_t place = add_run(job, strip(job.a, offsets, 1), strip(job.b, offsets, 2),
-                                    strip(job.out, offsets, 0), length, bypasses_cache);
+                                    strip(job.out, offsets, 0), length, is_cold);
       if (place >= 0) overflow.report(number + place);
       number += length;
     });

@@ -2,6 +2,7 @@
 
 #include <hwy/cache_control.h>
 
+#include "core/host_copy.hpp"
 #include "numeric/adding.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -64,15 +65,21 @@ struct Adder {
     if (count > 0) hn::StoreN(sums(at, count), d, out + at, count);
   }
 
-  HWY_INLINE int64_t add(int64_t count, bool bypasses_cache) {
+  HWY_INLINE int64_t add(int64_t count, bool is_cold) {
     // Stores that straddle two cache lines cost double, and streaming ones must not.
     const auto to_boundary = -reinterpret_cast<uintptr_t>(out) % sizeof(Vector) / sizeof(Lane);
     int64_t at = lesser<int64_t>(count, to_boundary);
     add_few(0, at);
-    if (bypasses_cache) {
-      for (; at + lanes <= count; at += lanes) hn::Stream(sums(at, lanes), d, out + at);
-      hwy::FlushStream();
-    }
+    const auto add_cold = [&](auto bypasses) HWY_ATTR {
+      for (; at + lanes <= count; at += lanes) {
+        prefetch_ahead(a + at);
+        if (!IsConstant) prefetch_ahead(b + at);
+        bypasses ? hn::Stream(sums(at, lanes), d, out + at)
+                 : hn::Store(sums(at, lanes), d, out + at);
+      }
+      if (bypasses) hwy::FlushStream();
+    };
+    if (is_cold) out == a ? add_cold(std::false_type()) : add_cold(std::true_type());
     for (; at + lanes <= count; at += lanes) hn::Store(sums(at, lanes), d, out + at);
     add_few(at, count - at);
     return first_overflow;
@@ -85,7 +92,7 @@ HWY_NOINLINE int64_t add_typed(const DenseAdd& run) {
   Adder<Element, IsConstant> adder{
       static_cast<const Lane*>(run.a), static_cast<const Lane*>(run.b), static_cast<Lane*>(run.out),
       IsConstant ? Addend<Lane>::of(run.b, run.b_dtype) : Addend<Lane>{}, run.checked};
-  return adder.add(run.count, run.bypasses_cache);
+  return adder.add(run.count, run.is_cold);
 }
 
 int64_t add_any(const DenseAdd& run) {

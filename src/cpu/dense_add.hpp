@@ -16,7 +16,7 @@ struct DenseAdd {
   bool checked;
   bool is_b_constant = false;  ///< b is then one element, of b_dtype
   DType b_dtype = dtype;
-  bool bypasses_cache = false;
+  bool is_cold = false;  ///< part of a job too large for the cache
 };
 
 /// Returns the place of the first sum that overflowed, or -1.

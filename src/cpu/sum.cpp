@@ -1,4 +1,5 @@
 // The order of a sum's terms depends on its shape alone, so bits repeat on any number of threads.
+#include "core/host_copy.hpp"
 #include "core/host_memory.hpp"
 #include "core/threads.hpp"
 #include "cpu/deliver.hpp"
@@ -29,6 +30,8 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
       std::array<Number, lanes> main{};
       std::array<Number, lanes> extra{};
       for (int64_t at = 0; at < whole; at += lanes) {
+        for (int i = 0; run_step == 1 && i < lanes; i += cache_line / sizeof(Element))
+          prefetch_ahead(run + at + i);
 #pragma omp simd
         for (int i = 0; i < lanes; ++i) add_term(main[i], extra[i], run[(at + i) * run_step]);
       }

@@ -10,7 +10,7 @@
 namespace breakeven::cuda {
 namespace {
 
-constexpr int64_t buffer_bytes = mebibyte;
+constexpr int64_t buffer_bytes = 2 * mebibyte;
 constexpr int64_t smallest_chunk = 128 * kibibyte;
 constexpr int max_lanes = 16;
 
@@ -50,7 +50,12 @@ struct Stager::Route {
     loop.for_each_run(first, first + elements, [&](const auto& offsets, int64_t length) {
       void* packed = advance(buffer, dtype, offsets[0] - first);
       void* user = advance(host, dtype, offsets[1]);
-      if (is_upload) {
+      if (loop.step(1) == 1) {
+        // The link is slow to fetch what still lies in a core's own cache.
+        const bool bypasses_cache = is_upload && elements * size_of(dtype) < mebibyte;
+        copy_cold(is_upload ? user : packed, is_upload ? packed : user, length * size_of(dtype),
+                  bypasses_cache);
+      } else if (is_upload) {
         copy_run(user, dtype, loop.step(1), packed, dtype, 1, length);
       } else {
         copy_run(packed, dtype, 1, user, dtype, loop.step(1), length);
@@ -147,7 +152,7 @@ void Stager::stage(const std::vector<Route>& routes) {
   const int threads =
       open_lanes(lesser(max_lanes, threads_for(static_cast<double>(bytes), 2 * smallest_chunk)));
   const int64_t chunk_bytes =
-      std::clamp(round_up(bytes / (int64_t{4} * threads), 4096), smallest_chunk, buffer_bytes);
+      std::clamp(round_up(bytes / (int64_t{2} * threads), 4096), smallest_chunk, buffer_bytes);
 
   // Each thread has its own stretch of every route, so that no two fault on the same new page.
   // Taking the routes in turn keeps both directions of the link busy.

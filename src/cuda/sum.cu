@@ -140,7 +140,7 @@ void sum_elements(const Queue& queue, const SumJob& job, bool may_slice) {
   const int64_t blocks = ceil_div(summation.sums, block_size / summation.readers);
   const int64_t least_depth = int64_t{summation.readers} * 256 / sizeof(Element);
   const int64_t wanted =
-      lesser(int64_t{queue.multiprocessors} * 24 / blocks, summation.depth / least_depth);
+      lesser(int64_t{queue.multiprocessors} * 8 / blocks, summation.depth / least_depth);
   if (!may_slice || wanted <= 2)
     return launch(queue, sum_slices<Element>, blocks, summation, queue.overflow);
 

@@ -11,7 +11,7 @@ int64_t Piecewise::most_elements(int64_t bytes_each) {
   if (!gpu_) return int64_t{1} << 26;
   if (!streams()) return max_partial_terms;
   // Nothing overlaps the first upload or the last download, but each piece has its own delays.
-  const int64_t overlapping = std::clamp(host_bytes_ / 24, 12 * mebibyte, 192 * mebibyte);
+  const int64_t overlapping = std::clamp(host_bytes_ / 10, 96 * mebibyte, 384 * mebibyte);
   // Up to three pieces are on the GPU at once, with a sum's scratch.
   const int64_t fitting = memory_for(*gpu_, host_bytes_) / 5;
   return greater(64 * kibibyte, lesser(overlapping, fitting)) / bytes_each;

@@ -12,7 +12,8 @@ namespace breakeven {
 
 Array::Array(const Dims& shape, DType dtype, Location location) {
   const int64_t bytes = element_count(shape) * size_of(dtype);
-  storage_ = location.is_gpu() ? cuda::allocate_array(location.gpu, bytes) : allocate_host(bytes);
+  storage_ =
+      location.is_gpu() ? cuda::allocate_array(location.gpu, bytes) : allocate_host_scratch(bytes);
   view_ = {storage_.get(), dtype, shape, row_major_strides(shape), location};
 }
 

@@ -4,6 +4,9 @@
 
 #include <breakeven/errors.hpp>
 #include <nlohmann/json.hpp>
+#include "core/embed.hpp"
+
+BE_EMBED(h100_profile, "profiles/h100.json")
 
 namespace breakeven {
 namespace {
@@ -96,6 +99,11 @@ std::string to_json(const Profile& profile) {
                             {"link", tree(gpu.measured.link, link_fields)}});
   }
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::optional<Profile> shipped_profile(std::string_view name) {
+  if (name == "h100") return parse_profile(h100_profile());
+  return std::nullopt;
 }
 
 Profile parse_profile(std::string_view text) try {

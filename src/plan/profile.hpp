@@ -34,6 +34,9 @@ std::string instructions_of(const CpuInfo& cpu);
 
 std::string to_json(const Profile& profile);
 
+/// One that was measured for breakeven and is built in, such as "h100".
+std::optional<Profile> shipped_profile(std::string_view name);
+
 /// Throws a ValueError that says what is wrong.
 Profile parse_profile(std::string_view json);
 
