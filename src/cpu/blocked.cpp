@@ -46,6 +46,20 @@ struct PairSum : WordSum {
   }
 };
 
+#if HWY_TARGET <= HWY_AVX3
+struct LongSum {
+  V64 sum;
+
+  HWY_INLINE void clear() { sum = hn::Zero(d64); }
+  HWY_INLINE void add(V64 a, V64 b) {
+    // Unless it is cleared first, Intel's cores wait for the product's register.
+    V64 product;
+    asm("vpxord %x0, %x0, %x0; vpmullq %2, %1, %0" : "=&v"(product.raw) : "v"(a.raw), "v"(b.raw));
+    sum = settled(hn::Add(sum, product));
+  }
+  HWY_INLINE V64 total() const { return sum; }
+};
+#else
 /// Keeps the two cross products of the 32-bit halves apart, so that no shift is in the loop.
 struct LongSum {
   V64 low;
@@ -66,6 +80,8 @@ struct LongSum {
     return hn::Add(low, hn::ShiftLeft<32>(hn::BitCast(d64, both)));
   }
 };
+
+#endif
 
 /// One register tile. Its sums are indexed by constants alone, which keeps them out of memory.
 template <class Sum, int Vectors, class Word, int... Slot>

@@ -36,22 +36,22 @@ const Isa& isa() {
   return detected;
 }
 
-CpuInfo quick_info() {
-  constexpr std::array vector_names = {"SSE2", "AVX2", "AVX-512"};
-  constexpr std::array matrix_names = {"none", "VNNI", "AMX"};
-  return {.cores = usable_cores(),
-          .threads = thread_count(),
-          .vector_instructions = vector_names[static_cast<int>(isa().vector)],
-          .matrix_instructions = matrix_names[static_cast<int>(isa().matrix)]};
-}
-
 CpuInfo info() {
-  CpuInfo full = quick_info();
-  std::array<char, 100> name{};
-  full.name = hwy::platform::GetCpuString(name.data()) ? name.data() : "unknown CPU";
-  full.name.erase(full.name.find_last_not_of(' ') + 1);
-  full.memory_bytes = total_host_memory();
-  return full;
+  static const CpuInfo fixed = [] {
+    constexpr std::array vector_names = {"SSE2", "AVX2", "AVX-512"};
+    constexpr std::array matrix_names = {"none", "VNNI", "AMX"};
+    std::array<char, 100> brand{};
+    std::string name = hwy::platform::GetCpuString(brand.data()) ? brand.data() : "unknown CPU";
+    name.erase(name.find_last_not_of(' ') + 1);
+    return CpuInfo{.name = name,
+                   .cores = usable_cores(),
+                   .vector_instructions = vector_names[static_cast<int>(isa().vector)],
+                   .matrix_instructions = matrix_names[static_cast<int>(isa().matrix)],
+                   .memory_bytes = total_host_memory()};
+  }();
+  CpuInfo now = fixed;
+  now.threads = thread_count();
+  return now;
 }
 
 }  // namespace breakeven::cpu

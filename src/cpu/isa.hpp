@@ -18,8 +18,6 @@ struct Isa {
 /// The first call also limits Highway's choice to match.
 const Isa& isa();
 
-/// All but the name and the memory, which cost a file read each.
-CpuInfo quick_info();
 CpuInfo info();
 
 namespace detail {

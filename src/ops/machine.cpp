@@ -51,7 +51,7 @@ std::filesystem::path profile_path() { return cache_folder() / "profile.json"; }
 Rates cpu_rates() {
   thread_local Rates rates{.units = 0};
   if (rates.units != thread_count()) {
-    rates = is_cpu_measured() ? stored().profile->cpu : estimate_rates(cpu::quick_info());
+    rates = is_cpu_measured() ? stored().profile->cpu : estimate_rates(cpu::info());
   }
   return rates;
 }

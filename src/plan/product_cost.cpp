@@ -130,11 +130,13 @@ int64_t even_part(int64_t whole, int64_t most, int64_t quantum) {
 }
 
 /// Halves the axis that costs least to cut. False where none can be.
-bool shrink(Extents& tile, const Extents& size) {
+bool shrink(Extents& tile, const Extents& size, bool is_native) {
   // Cutting m keeps B prepared; cutting n prepares A again; cutting k also needs a carry.
   const int64_t m_weight = tile.m > line_quantum ? 8 * tile.m : 0;
   const int64_t n_weight = tile.n > line_quantum ? 2 * tile.n : 0;
-  const int64_t k_weight = tile.k > depth_quantum ? tile.k / 4 : 0;
+  int64_t k_weight = tile.k > depth_quantum ? tile.k / 4 : 0;
+  // BLAS takes a long inner axis in parts anyway, and adds them up in the result.
+  if (is_native && tile.k > 1024) k_weight = 32 * tile.k;
   const int64_t heaviest = greater(m_weight, greater(n_weight, k_weight));
   if (heaviest == 0) return false;
   const auto halve = [](int64_t& part, int64_t whole, int64_t quantum) {
@@ -161,7 +163,7 @@ void fit_tiles(ProductPlan& plan, const ProductTask& task, const Extents& most) 
     plan.skips_join = plan.skips_join && tile.k >= size.k;
     cost = tile_cost(plan, task, tile);
   } while ((cost.scratch.total() > task.scratch_limit || cost.seconds() > max_tile_seconds) &&
-           shrink(tile, size));
+           shrink(tile, size, plan.scheme == Scheme::native && task.out_suits_blas));
   if (cost.scratch.total() > task.scratch_limit) return;
 
   // The engine's order: n outermost, then m, then k. An operand's last tile stays prepared.

@@ -30,13 +30,20 @@ Rates estimate_rates(const CpuInfo& cpu) {
 
   const double cores = lesser(cpu.threads, cpu.cores);
   const double vectors = cores * width;
+  // Intel's cores with AVX-512 take two or three steps for an integer product, and AMD's take one.
+  double direct32 = 28e9;
+  double direct64 = 8e9;
+  if (width > 1) {
+    direct32 = cpu.name.starts_with("AMD") ? 36e9 : 13e9;
+    direct64 = cpu.name.starts_with("AMD") ? 18e9 : 4.5e9;
+  }
   return {.units = cpu.threads,
           .memory = 14e9 * std::pow(cores, 0.75),
           .int8 = cores * int8,
           .float32 = vectors * 40e9,
           .float64 = vectors * 20e9,
-          .direct32 = vectors * (width > 1 ? 14e9 : 28e9),
-          .direct64 = vectors * (width > 1 ? 4.5e9 : 8e9),
+          .direct32 = vectors * direct32,
+          .direct64 = vectors * direct64,
           .direct_wide = cores * 0.7e9,
           .plane_elements = vectors * 1.2e9,
           .step = cpu.threads == 1 ? 1e-6 : 4e-6};
