@@ -22,6 +22,8 @@ dependencies:
   - cli11=2.7.2
   - fmt=12.2.0
   - nlohmann_json=3.12.0
+  - inja=3.5.0
+  - plotly=7.1.0
   - dlpack=1.3
   - fast_float=8.1.0
   - gtest=1.18.0

@@ -6,7 +6,7 @@ import importlib
 import breakeven as be
 import harness
 
-SUITES = ["integers", "floats", "shapes", "arrays", "transfers", "auto", "accuracy"]
+SUITES = ["integers", "floats", "shapes", "arrays", "transfers", "auto", "measuring", "accuracy"]
 
 
 def main() -> None:

@@ -3,35 +3,58 @@
 
 #include <string>
 #include <vector>
+
 #include "ops/call.hpp"
+#include "reports.hpp"
 
 namespace breakeven::cli {
 
 constexpr int exit_failed = 1;
 constexpr int exit_bad_input = 2;
 
-struct DevicesArguments {
-  std::string json;
-};
-int run_devices(const DevicesArguments& arguments);
+int run_devices(const std::string& json);
+int run_calibrate(const std::string& json);
 
-struct OperationArguments {
-  std::vector<std::string> files;
-  std::string output;
+/// What says how an operation is to run, and how its files are to be read.
+struct CallArguments {
   std::string device = "auto";
   std::string dtype;
   std::string overflow = "error";
   std::string method = "auto";
   std::string size_line = "auto";
+
+  Options options() const;
+
+  /// Refuses a wrong count of files.
+  std::vector<Array> load(Op op, const std::vector<std::string>& files) const;
+};
+
+struct OperationArguments {
+  std::vector<std::string> files;
+  std::string output;
   std::string by = "1";
   std::optional<int> axis;
-  std::string json;
-  double budget = 3;
   bool explain = false;
   bool compare = false;
+  CallArguments call;
+  ReportArguments report;
 };
+
 int run_operation(Op op, const OperationArguments& arguments);
 
-int run_calibrate(const std::string& json);
+struct QuestionArguments {
+  std::vector<std::string> words;  ///< an operation and its files
+  std::string size;
+  std::string profile;
+  int experiment = 0;
+  std::vector<int> streams;
+  std::string wait;
+  CallArguments call;
+  ReportArguments report;
+};
+
+int run_compare(const QuestionArguments& arguments);
+int run_streams(const QuestionArguments& arguments);
+int run_tune(const QuestionArguments& arguments);
 
 }  // namespace breakeven::cli

@@ -5,10 +5,10 @@
 
 namespace breakeven::cli {
 
-int run_devices(const DevicesArguments& arguments) {
+int run_devices(const std::string& json) {
   const Machine machine = devices();
-  if (arguments.json != "-") io::write_file("-", report::to_text(machine));
-  if (!arguments.json.empty()) io::write_file(arguments.json, report::to_json(machine));
+  if (json != "-") io::write_file("-", report::to_text(machine));
+  if (!json.empty()) io::write_file(json, report::to_json(machine));
   return 0;
 }
 

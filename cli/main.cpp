@@ -13,26 +13,87 @@ void add_json(CLI::App& command, std::string& path) {
       ->type_name("FILE");
 }
 
-void add_operation_options(CLI::App& command, OperationArguments& arguments) {
-  const auto add_word = [&](const char* name, std::string& value, const char* words,
-                            const char* help) {
-    return command.add_option(name, value, help)->type_name(words);
-  };
-  add_word("-o,--output", arguments.output, "FILE", "Where the result goes (- is standard output)");
-  add_word("--device", arguments.device, "auto|cpu|gpu|gpu:N", "Where to compute");
-  add_word("--dtype", arguments.dtype, "T", "The result's type, such as int32 or float32");
-  add_word("--overflow", arguments.overflow, "error|wrap",
-           "What an integer that does not fit does");
-  add_word("--method", arguments.method, "auto|native", "native avoids the int8 engine");
-  add_word("--size-line", arguments.size_line, "yes|no", "Whether the files start with 'rows cols'")
-      ->check(CLI::IsMember({"auto", "yes", "no"}).description(""));
-  command.add_flag("--explain", arguments.explain,
-                   "Say which device and scheme were chosen, and why");
-  command.add_flag("--compare", arguments.compare, "Run on both devices, verify, and time them");
-  command.add_option("--budget", arguments.budget, "How long --compare may go on repeating")
-      ->type_name("SECONDS")
-      ->check(CLI::PositiveNumber.description(""));
+CLI::Option* add_word(CLI::App& command, const char* name, auto& value, const char* words,
+                      const char* help) {
+  return command.add_option(name, value, help)->type_name(words);
+}
+
+void add_report_options(CLI::App& command, ReportArguments& arguments) {
   add_json(command, arguments.json);
+  add_word(command, "--csv", arguments.csv, "FILE", "Write the results as CSV");
+  add_word(command, "--html", arguments.html, "FILE",
+           "Write one page with charts, which works offline");
+  add_word(command, "--budget", arguments.budget, "SECONDS", "About how long measuring may take")
+      ->check(CLI::PositiveNumber.description(""));
+}
+
+void add_call_options(CLI::App& command, CallArguments& arguments, const char* dtype_help) {
+  add_word(command, "--device", arguments.device, "auto|cpu|gpu|gpu:N", "Where to compute");
+  add_word(command, "--dtype", arguments.dtype, "T", dtype_help);
+  add_word(command, "--overflow", arguments.overflow, "error|wrap",
+           "What an integer that does not fit does");
+  add_word(command, "--method", arguments.method, "auto|native", "native avoids the int8 engine");
+  add_word(command, "--size-line", arguments.size_line, "yes|no",
+           "Whether the files start with 'rows cols'")
+      ->check(CLI::IsMember({"auto", "yes", "no"}).description(""));
+}
+
+void add_operations(CLI::App& app, OperationArguments& arguments, int& status) {
+  const auto add = [&](Op op, const char* help, const char* files_help) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name_of(op), help)->group("Operations");
+    add_word(command, "files", arguments.files, "FILE", files_help);
+    add_word(command, "-o,--output", arguments.output, "FILE",
+             "Where the result goes (- is standard output)");
+    add_call_options(command, arguments.call, "The result's type, such as int32 or float32");
+    command.add_flag("--explain", arguments.explain,
+                     "Say which device and scheme were chosen, and why");
+    command.add_flag("--compare", arguments.compare, "Run on both devices, verify, and time them");
+    add_report_options(command, arguments.report);
+    command.callback([&, op] { status = run_operation(op, arguments); });
+    return command;
+  };
+  add(Op::matmul, "Multiply two matrices",
+      "A and B. With none, matrix_A.txt times matrix_B.txt goes to result.txt");
+  add(Op::add, "Add two matrices", "A and B");
+  add_word(add(Op::increment, "Add a number to every entry",
+               "A, which stays as it is unless -o names it"),
+           "--by", arguments.by, "N", "The number to add (1)");
+  add_word(add(Op::sum, "Sum the entries", "A"), "--axis", arguments.axis, "N",
+           "0 sums each column, and 1 each row");
+}
+
+void add_questions(CLI::App& app, QuestionArguments& arguments, int& status) {
+  const auto add = [&](const char* name, const char* help, const char* words_help,
+                       int (*run)(const QuestionArguments&)) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, help)->group("Questions");
+    add_word(command, "what", arguments.words, "", words_help);
+    add_word(command, "--size", arguments.size, "N|WxH|MxKxN|NAME=N,...",
+             "The size of the random data, such as 1e6");
+    add_call_options(command, arguments.call, "The data's type, such as int32 or float32");
+    add_report_options(command, arguments.report);
+    command.callback([&, run] { status = run(arguments); });
+    return command;
+  };
+  CLI::App& compare = add("compare", "Is the GPU worth it, and from what size?",
+                          "add, increment, sum or matmul, and perhaps its files. With nothing, the "
+                          "six classic experiments",
+                          run_compare);
+  add_word(compare, "--experiment", arguments.experiment, "N", "Only this experiment, from 1 to 6")
+      ->check(CLI::Range(1, 6).description(""));
+  add_word(compare, "--profile", arguments.profile, "NAME|FILE",
+           "Predict the GPU's side, from h100 or a file of calibrate's");
+
+  CLI::App& streams =
+      add("streams", "Do streams help a sum of two arrays?", "Perhaps its two files", run_streams);
+  add_word(streams, "--streams", arguments.streams, "N,N,...", "The counts to try (1,2,4,10)")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  add_word(streams, "--wait", arguments.wait, "spin|yield|block|auto", "Only this way of waiting");
+
+  add("tune", "Which launch settings are best?",
+      "add, increment, sum or matmul, and perhaps its files", run_tune)
+      .get_option("what")
+      ->required();
 }
 
 int run(int argc, char** argv) {
@@ -40,36 +101,20 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "breakeven " + version());
   app.require_subcommand(0, 1);
   int status = 0;
-
-  DevicesArguments devices;
-  CLI::App& devices_command = *app.add_subcommand("devices", "Describe the CPU and each GPU");
-  add_json(devices_command, devices.json);
-  devices_command.callback([&] { status = run_devices(devices); });
-
+  QuestionArguments question;
+  add_questions(app, question, status);
   OperationArguments operation;
-  const auto add_operation = [&](Op op, const char* help, const char* files_help) -> CLI::App& {
-    CLI::App& command = *app.add_subcommand(name_of(op), help);
-    command.add_option("files", operation.files, files_help)->type_name("FILE");
-    add_operation_options(command, operation);
-    command.callback([&, op] { status = run_operation(op, operation); });
-    return command;
+  add_operations(app, operation, status);
+  std::string json;
+  const auto add_plain = [&](const char* name, const char* help, int (*run)(const std::string&)) {
+    add_json(*app.add_subcommand(name, help)->group("This machine")->callback([&, run] {
+      status = run(json);
+    }),
+             json);
   };
-  add_operation(Op::matmul, "Multiply two matrices",
-                "A and B. With none, matrix_A.txt times matrix_B.txt goes to result.txt");
-  add_operation(Op::add, "Add two matrices", "A and B");
-  add_operation(Op::increment, "Add a number to every entry",
-                "A, which stays as it is unless -o names it")
-      .add_option("--by", operation.by, "The number to add (1)")
-      ->type_name("N");
-  add_operation(Op::sum, "Sum the entries", "A")
-      .add_option("--axis", operation.axis, "0 sums each column, and 1 each row")
-      ->type_name("N");
-
-  std::string profile_json;
-  CLI::App& calibrate_command = *app.add_subcommand(
-      "calibrate", "Measure this machine, so that --device auto chooses better");
-  add_json(calibrate_command, profile_json);
-  calibrate_command.callback([&] { status = run_calibrate(profile_json); });
+  add_plain("devices", "Describe the CPU and each GPU", run_devices);
+  add_plain("calibrate", "Measure this machine, so that --device auto chooses better",
+            run_calibrate);
 
   try {
     app.parse(argc, argv);

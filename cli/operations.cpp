@@ -1,110 +1,108 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
-#include <breakeven/breakeven.hpp>
-
 #include "commands.hpp"
 #include "io/files.hpp"
-#include "io/text.hpp"
-#include "measure/both_sides.hpp"
+#include "io/matrix_file.hpp"
+#include "measure/questions.hpp"
 #include "report/json.hpp"
 #include "report/terminal.hpp"
 
 namespace breakeven::cli {
 namespace {
 
-Options options_of(const OperationArguments& arguments) {
-  Options options{.device = parse_device(arguments.device),
-                  .overflow = parse_overflow(arguments.overflow),
-                  .method = parse_method(arguments.method)};
-  if (!arguments.dtype.empty()) options.dtype = parse_dtype(arguments.dtype);
-  return options;
-}
-
-Array load(const std::string& path, const std::string& size_line) {
-  io::SizeLine rule = io::SizeLine::detect;
-  if (size_line != "auto") rule = size_line == "yes" ? io::SizeLine::yes : io::SizeLine::no;
-  return io::parse_text(io::read_file(path), path == "-" ? "standard input" : path, rule);
-}
-
-void save(const Array& result, const OperationArguments& arguments) {
-  if (arguments.output.empty() && isatty(STDOUT_FILENO) != 0 && report::is_large(result)) {
+void save(const Array& result, const std::string& output) {
+  if (output.empty() && isatty(STDOUT_FILENO) != 0 && report::is_large(result))
     return io::write_file("-", report::summarise(result));
-  }
-  const std::string path = arguments.output.empty() ? "-" : arguments.output;
-  io::OutputFile file(path);
-  io::write_text(result, [&](std::string_view text) { file.write(text); });
-  file.commit();
+  const std::string path = output.empty() ? "-" : output;
+  io::save(path, result);
   if (path != "-" && isatty(STDERR_FILENO) != 0) {
-    fmt::print(stderr, "Wrote {} ({}, {}).\n", path, fmt::join(result.shape(), " x "),
-               name_of(result.dtype()));
+    fmt::print(
+        stderr, "Wrote {} ({}, {}).\n", path,
+        result.shape().empty() ? "one value" : fmt::format("{}", fmt::join(result.shape(), " x ")),
+        name_of(result.dtype()));
   }
 }
 
-bool prints_result(const OperationArguments& arguments) {
-  return arguments.output.empty() || arguments.output == "-";
+/// With no files, matmul takes those of the classic exercise.
+OperationArguments with_defaults(Op op, OperationArguments arguments) {
+  if (op != Op::matmul || !arguments.files.empty()) return arguments;
+  arguments.files = {"matrix_A.txt", "matrix_B.txt"};
+  if (arguments.output.empty()) arguments.output = "result.txt";
+  if (arguments.call.size_line == "auto") arguments.call.size_line = "yes";
+  return arguments;
 }
 
 void check_outputs(const OperationArguments& arguments) {
+  const ReportArguments& report = arguments.report;
+  if (!arguments.compare && (!report.csv.empty() || !report.html.empty() || report.budget))
+    throw ValueError("--csv, --html and --budget need --compare");
   if (!arguments.output.empty()) io::check_writable(arguments.output);
-  if (arguments.json.empty()) return;
-  if (arguments.json == (prints_result(arguments) ? "-" : arguments.output)) {
-    throw ValueError("the result and --json would go to the same place; name another with -o");
-  }
-  io::check_writable(arguments.json);
+  std::vector<std::string> others = arguments.files;
+  std::erase(others, "-");
+  others.push_back(arguments.output.empty() ? "-" : arguments.output);
+  report.check(others);
+}
+
+measure::Report compare_sides(const Call& call, const ReportArguments& arguments) {
+  measure::Setup setup = setup_with_progress(arguments);
+  if (call.options.device && call.options.device->is_gpu()) setup.device = call.options.device;
+  return measure::compare_sides(setup, call);
 }
 
 }  // namespace
 
-int run_operation(Op op, const OperationArguments& given) {
-  OperationArguments arguments = given;
-  if (arguments.files.empty() && op == Op::matmul) {
-    arguments.files = {"matrix_A.txt", "matrix_B.txt"};
-    if (arguments.output.empty()) arguments.output = "result.txt";
-    if (arguments.size_line == "auto") arguments.size_line = "yes";
-  } else if (std::ssize(arguments.files) != array_count(op)) {
+Options CallArguments::options() const {
+  Options options{.device = parse_device(device),
+                  .overflow = parse_overflow(overflow),
+                  .method = parse_method(method)};
+  if (!dtype.empty()) options.dtype = parse_dtype(dtype);
+  return options;
+}
+
+std::vector<Array> CallArguments::load(Op op, const std::vector<std::string>& files) const {
+  if (std::ssize(files) != array_count(op)) {
     throw ValueError(
-        fmt::format("{} takes {}{}", name_of(op), array_count(op) == 1 ? "one file" : "two files",
-                    op == Op::matmul ? ", or none for matrix_A.txt and matrix_B.txt" : ""));
+        fmt::format("{} takes {}", name_of(op), array_count(op) == 1 ? "one file" : "two files"));
   }
-  Call call{.op = op, .by = io::parse_scalar(arguments.by), .options = options_of(arguments)};
+  io::SizeLine rule = io::SizeLine::detect;
+  if (size_line != "auto") rule = size_line == "yes" ? io::SizeLine::yes : io::SizeLine::no;
+  std::vector<Array> arrays = {io::load(files[0], rule)};
+  if (files.size() == 2)
+    arrays.push_back(files[1] == files[0] ? arrays[0] : io::load(files[1], rule));
+  return arrays;
+}
+
+int run_operation(Op op, const OperationArguments& given) {
+  const OperationArguments arguments = with_defaults(op, given);
+  Call call{.op = op, .by = io::parse_scalar(arguments.by), .options = arguments.call.options()};
   if (arguments.axis) call.axes = {Dims{*arguments.axis}, true};
   check_outputs(arguments);
-  std::vector<Array> arrays;
-  for (const std::string& path : arguments.files) {
-    const bool is_repeated = !arrays.empty() && path == arguments.files[0];
-    call.arrays.push_back(
-        arrays.emplace_back(is_repeated ? arrays[0] : load(path, arguments.size_line)));
-  }
+  const std::vector<Array> arrays = arguments.call.load(op, arguments.files);
+  call.arrays.assign(arrays.begin(), arrays.end());
+
+  // First, so that it is the one to start CUDA, and can time that.
+  std::optional<measure::Report> comparison;
+  if (arguments.compare) comparison = compare_sides(call, arguments.report);
 
   Explanation explanation;
-  if (!arguments.compare) {
+  if (!comparison || !comparison->has_failed()) {
     const ResultSpec spec = call.result();
     const Array result(spec.shape, spec.dtype);
-    if (arguments.explain || !arguments.json.empty()) call.options.explanation = &explanation;
+    if (arguments.explain || !arguments.report.json.empty())
+      call.options.explanation = &explanation;
     call.run(result);
     if (arguments.explain) fmt::print(stderr, "{}", report::to_text(explanation));
-    save(result, arguments);
-    if (!arguments.json.empty()) io::write_file(arguments.json, report::to_json(explanation));
-    return 0;
+    save(result, arguments.output);
   }
-
-  Array result;
-  const measure::Comparison comparison = measure::compare_sides(call, arguments.budget, result);
-  if (arguments.explain) {
-    explanation = call.explain();
-    fmt::print(stderr, "{}", report::to_text(explanation));
+  if (comparison) {
+    return publish(*comparison, arguments.report,
+                   arguments.output.empty() || arguments.output == "-",
+                   arguments.explain ? &explanation : nullptr);
   }
-  const bool is_right = std::ranges::all_of(comparison.results, &measure::Record::verified);
-  if (is_right) save(result, arguments);
-  // The table must not end up inside a matrix or a JSON document.
-  const bool is_stdout_taken = prints_result(arguments) || arguments.json == "-";
-  fmt::print(is_stdout_taken ? stderr : stdout, "{}", report::to_text(comparison));
-  if (!arguments.json.empty()) {
-    io::write_file(arguments.json,
-                   report::to_json(comparison, arguments.explain ? &explanation : nullptr));
-  }
-  return is_right ? 0 : exit_failed;
+  if (!arguments.report.json.empty())
+    io::write_file(arguments.report.json, report::to_json(explanation));
+  return 0;
 }
 
 }  // namespace breakeven::cli

@@ -121,6 +121,10 @@ Dims dims_from(nb::handle dims) {
   return result;
 }
 
+nb::object borrowed_numpy(const ConstView& view) {
+  return new_numpy(view.shape, view.dtype, const_cast<void*>(view.data), false);
+}
+
 nb::object to_numpy(const Array& array, bool is_column_major) {
   nb::capsule owner(new Array(array),
                     [](void* owned) noexcept { delete static_cast<Array*>(owned); });

@@ -18,6 +18,16 @@ Options options_from(nb::handle dtype, std::string_view device, std::string_view
   return options;
 }
 
+std::function<void()> signal_poll() {
+  // Taking the lock can mean waiting for another thread's turn to end, so it is done rarely.
+  return [since = measure::Stopwatch()]() mutable {
+    if (since.seconds() < 0.05) return;
+    const nb::gil_scoped_acquire lock;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    since = {};
+  };
+}
+
 Axes axes_from(nb::handle axis, bool keepdims) {
   if (axis.is_none()) return {std::nullopt, keepdims};
   return {dims_from(axis), keepdims};
@@ -43,6 +53,11 @@ PyCall::PyCall(Op op, const nb::tuple& operands, nb::handle axis, const Options&
   for (const PyArray& array : arrays_) call.arrays.push_back(array.view());
 }
 
+const Call& PyCall::ordered() {
+  unlock();
+  return call;
+}
+
 Unlocked PyCall::unlock() { return {call.options, {{&arrays_.front(), &arrays_.back()}}}; }
 
 Unlocked::Unlocked(Options& options, std::span<const PyArray* const> arrays) {
@@ -66,13 +81,7 @@ Unlocked::Unlocked(Options& options, std::span<const PyArray* const> arrays) {
   }
   if (is_brief) return;
 
-  // Taking the lock can mean waiting for another thread's turn to end, so it is done rarely.
-  options.poll = [since = measure::Stopwatch()]() mutable {
-    if (since.seconds() < 0.05) return;
-    const nb::gil_scoped_acquire lock;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    since = {};
-  };
+  options.poll = signal_poll();
   release_.emplace();
 }
 

@@ -21,6 +21,9 @@ class Unlocked {
   std::optional<nb::gil_scoped_release> release_;
 };
 
+/// Raises what Python's signal handlers do, such as KeyboardInterrupt. Call it without the lock.
+std::function<void()> signal_poll();
+
 /// None, an axis, or a tuple of them.
 Axes axes_from(nb::handle axis, bool keepdims);
 
@@ -29,6 +32,9 @@ class PyCall {
  public:
   PyCall(Op op, const nb::tuple& operands, nb::handle axis, const Options& options);
   Unlocked unlock();
+
+  /// With the stream to wait for in its options.
+  const Call& ordered();
 
   Call call;
 

@@ -17,6 +17,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     PyErr_SetString(PyExc_ValueError, error.what());
   } catch (const TypeError& error) {
     PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const FileError& error) {
+    PyErr_SetString(PyExc_OSError, error.what());
   } catch (const MemoryError& error) {
     PyErr_SetString(PyExc_MemoryError, error.what());
   }
@@ -35,6 +37,7 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   module.attr("__version__") = version();
   bind_devices(module);
   bind_operations(module);
+  bind_questions(module);
 }
 
 }  // namespace breakeven::python

@@ -1,6 +1,7 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(hwy REQUIRED)
 find_package(FastFloat REQUIRED)
+find_path(INJA_INCLUDE_DIR inja/inja.hpp REQUIRED)
 # oneDNN's and OpenBLAS's own packages would also ask for OpenCL and Fortran.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_path(DNNL_INCLUDE_DIR dnnl.h REQUIRED)
@@ -17,7 +18,8 @@ target_compile_features(breakeven PUBLIC cxx_std_20)
 target_include_directories(breakeven
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE .)
-target_include_directories(breakeven SYSTEM PRIVATE ${DNNL_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIR})
+target_include_directories(breakeven SYSTEM PRIVATE
+  ${INJA_INCLUDE_DIR} ${DNNL_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIR})
 target_compile_definitions(breakeven PRIVATE
   BREAKEVEN_VERSION="${PROJECT_VERSION}"
   # The kernels gain nothing from the targets between SSE2, AVX2 and AVX-512.
@@ -38,6 +40,13 @@ function(embed source)
     COMPILE_OPTIONS "-Wa,-I${PROJECT_SOURCE_DIR};-Wa,-I${PROJECT_BINARY_DIR}")
 endfunction()
 embed(plan/profile.cpp profiles/h100.json)
+
+# The chart library of the HTML report comes from Python's plotly package.
+find_file(PLOTLY_JS plotly.min.js REQUIRED
+  PATH_SUFFIXES plotly/package_data lib/python3.12/site-packages/plotly/package_data)
+configure_file(${PLOTLY_JS} ${PROJECT_BINARY_DIR}/plotly.min.js COPYONLY)
+file(GLOB page_files report/page/*)
+embed(report/html.cpp ${page_files} ${PROJECT_BINARY_DIR}/plotly.min.js)
 
 # The command, the Python module and the tests also use the headers under src/.
 add_library(breakeven_internal INTERFACE)

@@ -16,6 +16,8 @@ from ._core import (
     release_memory,
     sum,
 )
+from ._questions import compare, streams, tune
+from ._report import Report
 
 __all__ = [
     "CpuInfo",
@@ -23,13 +25,17 @@ __all__ = [
     "Explanation",
     "GpuInfo",
     "Machine",
+    "Report",
     "__version__",
     "add",
+    "compare",
     "devices",
     "explain",
     "increment",
     "matmul",
     "pinned_empty",
     "release_memory",
+    "streams",
     "sum",
+    "tune",
 ]

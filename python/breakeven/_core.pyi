@@ -115,3 +115,47 @@ def _overruled_matmul(
     scratch_limit: int | None = None,
     guard: bool = True,
 ) -> tuple[Any, Explanation]: ...
+
+@final
+class _Setup:
+    def __init__(self, device: str, profile: str, budget: float | None, /) -> None: ...
+
+@final
+class _Report:
+    def text(self) -> str: ...
+    def json(self) -> str: ...
+    def csv(self) -> str: ...
+    def html(self) -> str: ...
+    def html_tables(self) -> str: ...
+
+def _write_file(path: str, text: str, /) -> None: ...
+def _experiments(setup: _Setup, number: int, /) -> _Report: ...
+def _compare(
+    setup: _Setup,
+    op: str,
+    arrays: tuple[ArrayLike, ...],
+    size: str,
+    dtype: DTypeLike | None,
+    overflow: str,
+    /,
+) -> _Report: ...
+def _tune(
+    setup: _Setup,
+    op: str,
+    arrays: tuple[ArrayLike, ...],
+    size: str,
+    dtype: DTypeLike | None,
+    overflow: str,
+    /,
+) -> _Report: ...
+def _streams(
+    setup: _Setup,
+    op: str,
+    arrays: tuple[ArrayLike, ...],
+    size: str,
+    dtype: DTypeLike | None,
+    overflow: str,
+    counts: list[int],
+    wait: str | None,
+    /,
+) -> _Report: ...

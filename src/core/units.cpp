@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <array>
 #include <cmath>
 
@@ -25,6 +26,13 @@ std::string format_seconds(double seconds) {
   if (seconds >= 1) return format_figure(seconds) + " s";
   if (seconds >= 1e-3) return format_figure(seconds * 1e3) + " ms";
   return format_figure(seconds * 1e6) + " µs";
+}
+
+std::string format_count(int64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
+
+std::string format_extents(const std::array<int64_t, 3>& extents) {
+  const int used = extents[2] > 1 ? 3 : (extents[1] > 1 ? 2 : 1);
+  return fmt::format("{}", fmt::join(extents.begin(), extents.begin() + used, " x "));
 }
 
 std::string count_of(int64_t count, std::string_view noun) {

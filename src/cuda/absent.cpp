@@ -1,5 +1,6 @@
 // Stands for this folder when the build has no CUDA.
 #include "cuda/gpu.hpp"
+#include "cuda/instruments.hpp"
 
 namespace breakeven::cuda {
 namespace {
@@ -16,6 +17,7 @@ const Inventory& inventory() {
 const GpuInfo& usable_gpu(int /*index*/) { refuse(); }
 bool is_started() { return false; }
 std::unique_ptr<GpuBackend> open(int /*index*/, void* /*caller_stream*/) { refuse(); }
+std::unique_ptr<Instruments> open_instruments(int /*index*/) { refuse(); }
 int64_t memory_cap(int /*index*/) { refuse(); }
 Buffer allocate_array(int /*index*/, int64_t /*bytes*/) { refuse(); }
 Buffer allocate_pinned(int64_t /*bytes*/) { refuse(); }

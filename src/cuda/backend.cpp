@@ -21,7 +21,6 @@ class CudaBackend final : public GpuBackend {
   Location location() const override { return Location::on_gpu(context_.index()); }
   Buffer allocate(int64_t bytes) override { return queue().allocate(bytes); }
   int64_t available_memory() override { return context_.available_memory(); }
-  void load_libraries() override { context_.cublas(); }
 
   void transfer(std::span<const Transfer> transfers) override {
     context_.stager().transfer(transfers);

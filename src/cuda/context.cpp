@@ -22,10 +22,7 @@ Registry& registry() {
 }
 
 MemoryPool make_pool(int index) {
-  int supported = 0;
-  check(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, index),
-        "reading a GPU's properties");
-  if (supported == 0) return {};
+  if (attribute(cudaDevAttrMemoryPoolsSupported, index) == 0) return {};
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {cudaMemLocationTypeDevice, index};

@@ -39,9 +39,6 @@ class GpuBackend : public Backend {
 
   /// What allocate can still give, within BREAKEVEN_GPU_MEMORY.
   virtual int64_t available_memory() = 0;
-
-  /// Loads cuBLAS now rather than at the first product.
-  virtual void load_libraries() = 0;
 };
 
 /// Waits for the work queued on `caller_stream`.

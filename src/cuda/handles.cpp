@@ -19,6 +19,12 @@ void check(cudaError_t status, const char* doing) {
       fmt::format("CUDA failed while {}: {}{}", doing, cudaGetErrorString(status), remedy));
 }
 
+int attribute(cudaDeviceAttr which, int index) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, index), "reading a GPU's properties");
+  return value;
+}
+
 Stream make_stream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");

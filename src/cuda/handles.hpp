@@ -11,6 +11,8 @@ namespace breakeven::cuda {
 /// Throws MemoryError or DeviceError. `doing` completes "while ...".
 void check(cudaError_t status, const char* doing);
 
+int attribute(cudaDeviceAttr which, int index);
+
 template <auto Destroy>
 struct Destroyer {
   template <class Pointer>

@@ -19,12 +19,6 @@ std::atomic<bool> forked_after_start = false;
 [[maybe_unused]] const int fork_watch =
     pthread_atfork(nullptr, nullptr, [] { forked_after_start = driver_started.load(); });
 
-int attribute(cudaDeviceAttr which, int index) {
-  int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, index), "reading a GPU's properties");
-  return value;
-}
-
 GpuInfo describe(int index) {
   cudaDeviceProp card{};
   check(cudaGetDeviceProperties(&card, index), "reading a GPU's properties");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -29,6 +30,20 @@ class OutputFile {
   std::string target_;
   std::string temporary_;  ///< empty for a pipe or a device, which is written directly
   int descriptor_ = -1;
+};
+
+/// A new folder that only this user can enter, removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
 };
 
 void write_file(const std::string& path, std::string_view bytes);

@@ -3,39 +3,130 @@
 
 #include <breakeven/array.hpp>
 #include <breakeven/devices.hpp>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "measure/statistics.hpp"
 
 namespace breakeven::measure {
 
-/// Each is timed alone, so they add up to more than a trip in which they overlap.
+/// What a time includes.
+enum class Scope : std::uint8_t {
+  one_core,
+  all_cores,
+  launch,    ///< a launch that nobody waits for
+  kernel,    ///< by events, without the launch
+  resident,  ///< a whole call, on data that is on the GPU
+  pinned,    ///< the trip from pinned host memory and back
+  ordinary,  ///< the same from ordinary memory
+};
+
+constexpr bool is_on_gpu(Scope scope) { return scope > Scope::all_cores; }
+
+/// Seconds. Each is timed alone, so they add up to more than a trip in which they overlap.
 struct Phases {
-  double start_up = 0;
-  Estimate upload;
-  Estimate compute;
-  Estimate download;
+  double start_up = 0;  ///< 0 where something else in the process had paid it
+  double allocation = 0;
+  double upload = 0;
+  double compute = 0;
+  double download = 0;
+};
+
+enum class Rank : std::uint8_t { slower, tied, best };
+
+struct Launch {
+  std::array<std::int64_t, 3> block{1, 1, 1};
+  std::array<std::int64_t, 3> grid{1, 1, 1};
+  int per_thread = 0;  ///< elements; 0 where that is the kernel's own affair
+  std::vector<std::pair<std::string, std::string>> parameters;
+  int registers = 0;
+  std::int64_t shared_bytes = 0;
+  double occupancy = 0;
 };
 
 struct Record {
   std::string op;
   DType dtype = DType::float64;
   Dims shape;
+  std::int64_t size = 0;  ///< in a sweep
   std::string variant;
-  bool on_gpu = false;
+  Scope scope = Scope::all_cores;
   bool verified = false;
-  bool predicted = false;
-  Estimate seconds;  ///< from host memory to host memory
-  std::optional<Phases> phases;
-  std::string fault;  ///< the first wrong entries, where not verified
+  bool predicted = false;   ///< from a profile, or from a part of the job
+  Estimate seconds;         ///< with a cold cache
+  Estimate warm;            ///< has no samples where the job outgrows the cache
+  bool is_refused = false;  ///< it could not run, which is not a wrong result
+  std::string fault;        ///< the first wrong entries, or why it could not run
+
+  double bytes = 0;       ///< that the job must read and write
+  double operations = 0;  ///< of a product, which is rated by them; else 0
+  std::string ceiling;    ///< what limits it, such as "memory"
+  double ceiling_share = 0;
+
+  Phases phases;
+  std::optional<Launch> launch;
+  Rank rank = Rank::slower;
+  int streams = 0;
+  std::string wait;
+  double cpu_share = 0;  ///< of one core, that the calling thread used
+
+  bool has_time() const { return fault.empty() && seconds.median > 0; }
 };
 
-struct Comparison {
+/// Records that belong in one table.
+struct Group {
+  enum class Kind : std::uint8_t { variants, launches, streams, timers, sweep };
+  Kind kind = Kind::variants;
+  std::string title;
+  std::vector<Record> records;
+};
+
+struct SpeedUp {
+  double ratio = 0;
+  std::string includes;
+  bool predicted = false;
+};
+
+/// The GPU wins from a size above `low` and at most `high`.
+struct BreakEven {
+  Scope scope = Scope::resident;
+  std::int64_t low = 0;   ///< 0 where it won at every size
+  std::int64_t high = 0;  ///< 0 where it never did
+  std::string text;
+  bool predicted = false;
+};
+
+/// One copy or kernel on a stream, in seconds from the start.
+struct Span {
+  int streams = 0;
+  int stream = 0;
+  std::string phase;
+  double start = 0;
+  double end = 0;
+};
+
+/// The answer to one question.
+struct Section {
+  int experiment = 0;
+  std::string title;
+  std::vector<Group> groups;
+  std::vector<SpeedUp> speed_ups;
+  std::string size_unit;  ///< of the sweep and the break-evens
+  std::vector<BreakEven> break_evens;
+  std::int64_t repaying_operations = 0;  ///< on data that stays, to repay the copies; 0 for never
+  std::vector<Span> timeline;
+  std::vector<std::string> notes;
+  std::string verdict;
+  bool expects_faults = false;  ///< it asks which settings are right
+  bool has_failed = false;
+};
+
+struct Report {
   Machine machine;
-  std::vector<Record> results;
-  std::string no_gpu_reason;  ///< why there is no result on a GPU
+  int gpu = 0;                ///< the one that was used
+  std::string no_gpu_reason;  ///< why nothing was measured on a GPU
+  std::string predicted_gpu;  ///< the card whose profile stands in for one
+  std::vector<Section> sections;
+
+  bool has_failed() const { return std::ranges::any_of(sections, &Section::has_failed); }
 };
 
 }  // namespace breakeven::measure

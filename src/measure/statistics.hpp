@@ -10,11 +10,36 @@ struct Estimate {
   double low = 0;
   double high = 0;
   int samples = 0;
+  int disturbed = 0;  ///< samples far above the others
+  int throttled = 0;  ///< samples taken at a low clock
+
+  static Estimate exactly(double value) { return {value, value, value}; }
+  Estimate times(double factor) const {
+    return {median * factor, low * factor, high * factor, samples, disturbed, throttled};
+  }
+
+  /// Whether so many samples were suspect that the median may be too.
+  bool is_doubtful() const { return 4 * (disturbed + throttled) > samples; }
+};
+
+struct Sample {
+  double seconds = 0;
+  bool is_throttled = false;
+  double cpu_seconds = 0;
 };
 
 /// The interval is from order statistics, so it assumes no distribution. With fewer than six
 /// samples it is their whole range.
 Estimate estimate(std::vector<double> samples);
+
+/// Leaves throttled samples out, unless they are the majority and so the card's usual state.
+Estimate estimate(const std::vector<Sample>& samples);
+
+/// Whether `a` is less than `b` by more than chance, the timers' resolution and drift between runs.
+bool is_faster(const Estimate& a, const Estimate& b);
+
+/// Whether more samples could not bring a candidate level with the best.
+bool is_clear_loser(const Estimate& candidate, const Estimate& best);
 
 /// When to stop repeating a measurement.
 struct StoppingRule {
@@ -22,8 +47,9 @@ struct StoppingRule {
   double relative_width = 0.02;
   int least_samples = 6;
   int most_samples = 1000;
+  double least_seconds = 0;
 
-  bool is_met(const std::vector<double>& samples, double spent_seconds) const;
+  bool is_met(const Estimate& so_far, double spent_seconds) const;
 };
 
 }  // namespace breakeven::measure

@@ -28,9 +28,9 @@ template <class Work>
 Estimate time_repeatedly(const StoppingRule& rule, const Work& work) {
   const Stopwatch spent;
   const double first = seconds_for(work);
-  if (first >= rule.budget_seconds) return estimate({first});
+  if (first >= rule.budget_seconds) return estimate(std::vector{first});
   std::vector<double> samples;
-  while (!rule.is_met(samples, spent.seconds())) samples.push_back(seconds_for(work));
+  while (!rule.is_met(estimate(samples), spent.seconds())) samples.push_back(seconds_for(work));
   return estimate(samples);
 }
 

@@ -1,30 +1,17 @@
 #include "ops/call.hpp"
 
-#include <fmt/ranges.h>
-
+#include "core/shape.hpp"
 #include "ops/add.hpp"
+#include "ops/matmul.hpp"
 
 namespace breakeven {
 namespace {
-
-constexpr std::array op_names = {"add", "increment", "sum", "matmul"};
 
 Options stepping(const Call& call) {
   return with_scalar(call.options, call.arrays[0].dtype, call.by);
 }
 
 }  // namespace
-
-const char* name_of(Op op) { return op_names[static_cast<int>(op)]; }
-
-Op parse_op(std::string_view name) {
-  const auto* found = std::ranges::find(op_names, name);
-  if (found == op_names.end()) {
-    throw ValueError(
-        fmt::format("operation '{}' is not one of {}", name, fmt::join(op_names, ", ")));
-  }
-  return static_cast<Op>(found - op_names.begin());
-}
 
 ResultSpec Call::result() const {
   switch (op) {
@@ -42,6 +29,14 @@ void Call::run(const View& out) const {
     case Op::sum: return sum(arrays[0], axes, out, options);
     default: return matmul(arrays[0], arrays[1], out, options);
   }
+}
+
+double Call::predict(const Rates& rates) const {
+  if (op == Op::matmul) return predict_matmul(arrays[0], arrays[1], rates, options);
+  const ResultSpec spec = result();
+  int64_t bytes = element_count(spec.shape) * size_of(spec.dtype);
+  for (const ConstView& array : arrays) bytes += byte_count(array);
+  return rates.pass(static_cast<double>(bytes));
 }
 
 Explanation Call::explain() const {

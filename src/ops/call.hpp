@@ -3,18 +3,10 @@
 
 #include <breakeven/operations.hpp>
 #include <vector>
+#include "core/op.hpp"
+#include "plan/rates.hpp"
 
 namespace breakeven {
-
-enum class Op : std::uint8_t { add, increment, sum, matmul };
-
-const char* name_of(Op op);
-
-/// Throws ValueError.
-Op parse_op(std::string_view name);
-
-/// How many arrays an operation takes. The step of increment is not one of them.
-constexpr int array_count(Op op) { return op == Op::add || op == Op::matmul ? 2 : 1; }
 
 struct Call {
   Op op = Op::add;
@@ -29,6 +21,9 @@ struct Call {
   void run(const View& out) const;
 
   Explanation explain() const;
+
+  /// Seconds at these rates, with the data in place. The arrays must lie on the host.
+  double predict(const Rates& rates) const;
 };
 
 }  // namespace breakeven

@@ -230,6 +230,21 @@ Array matmul(const ConstView& a, const ConstView& b, const Options& options) {
   return result;
 }
 
+double predict_matmul(const ConstView& a, const ConstView& b, const Rates& rates,
+                      const Options& options) {
+  return MatmulJob(a, b, unallocated(matmul_result(a, b, options)), options, {}).predict(rates);
+}
+
+Explanation explain_scheme(const ConstView& a, const ConstView& b, const Rates& rates,
+                           Options options) {
+  Explanation explanation;
+  options.explanation = &explanation;
+  cpu::CpuBackend cpu;
+  ProductEngine(cpu, rates, rates.is_gpu ? 8 * gibibyte : host_scratch_limit, options, {})
+      .explain(Stacks(a, b, unallocated(matmul_result(a, b, options))).product(0));
+  return explanation;
+}
+
 Explanation explain_matmul(const ConstView& a, const ConstView& b, const Options& given) {
   const View out = unallocated(matmul_result(a, b, given));
   Explanation explanation;

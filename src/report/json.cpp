@@ -6,6 +6,7 @@ namespace breakeven::report {
 namespace {
 
 using Json = nlohmann::ordered_json;
+using breakeven::name_of;
 
 template <class T>
 Json or_null(const std::optional<T>& value) {
@@ -58,11 +59,33 @@ Json tree(const Explanation& explanation) {
           {"scratch_bytes", explanation.scratch_bytes}};
 }
 
+template <class Number>
+Json unless_zero(Number value) {
+  return value != 0 ? Json(value) : Json();
+}
+
+const char* name_of(measure::Scope scope) {
+  constexpr std::array names = {"one_core", "all_cores", "launch",  "kernel",
+                                "resident", "pinned",    "ordinary"};
+  return names[static_cast<int>(scope)];
+}
+
 Json tree(const measure::Estimate& seconds) {
-  return {{"median", seconds.median},
-          {"low", seconds.low},
-          {"high", seconds.high},
-          {"samples", seconds.samples}};
+  return {{"median", unless_zero(seconds.median)}, {"low", unless_zero(seconds.low)},
+          {"high", unless_zero(seconds.high)},     {"samples", seconds.samples},
+          {"disturbed", seconds.disturbed},        {"throttled", seconds.throttled}};
+}
+
+Json tree(const measure::Launch& launch) {
+  Json parameters = Json::object();
+  for (const auto& [name, value] : launch.parameters) parameters[name] = value;
+  return {{"block", launch.block},
+          {"grid", launch.grid},
+          {"per_thread", unless_zero(launch.per_thread)},
+          {"parameters", parameters},
+          {"registers", launch.registers},
+          {"shared_bytes", launch.shared_bytes},
+          {"occupancy", launch.occupancy}};
 }
 
 Json tree(const measure::Record& record) {
@@ -70,18 +93,65 @@ Json tree(const measure::Record& record) {
                  {"dtype", name_of(record.dtype)},
                  {"shape", std::vector(record.shape.begin(), record.shape.end())},
                  {"variant", record.variant},
-                 {"device", record.on_gpu ? "gpu" : "cpu"},
+                 {"device", is_on_gpu(record.scope) ? "gpu" : "cpu"},
+                 {"includes", name_of(record.scope)},
                  {"verified", record.verified},
                  {"predicted", record.predicted},
-                 {"seconds", tree(record.seconds)}};
+                 {"seconds", tree(record.seconds)},
+                 {"bytes", record.bytes},
+                 {"operations", unless_zero(record.operations)}};
+  if (record.warm.samples > 0) result["warm_seconds"] = tree(record.warm);
   if (!record.fault.empty()) result["fault"] = record.fault;
-  if (const auto& phases = record.phases) {
-    result["phases"] = {{"start_up", phases->start_up},
-                        {"upload", phases->upload.median},
-                        {"compute", phases->compute.median},
-                        {"download", phases->download.median}};
+  if (!record.ceiling.empty())
+    result["ceiling"] = {{"name", record.ceiling}, {"share", record.ceiling_share}};
+  if (is_on_gpu(record.scope)) {
+    const auto& [start_up, allocation, upload, compute, download] = record.phases;
+    result["phases"] = {{"start_up", start_up},
+                        {"allocation", allocation},
+                        {"upload", upload},
+                        {"compute", compute},
+                        {"download", download}};
   }
+  if (record.size > 0) result["size"] = record.size;
+  if (record.launch) result["launch"] = tree(*record.launch);
+  if (record.streams > 0)
+    result.update(
+        {{"streams", record.streams}, {"wait", record.wait}, {"cpu_share", record.cpu_share}});
+  if (record.launch || record.streams > 0)
+    result["rank"] = std::array{"slower", "tied", "best"}[static_cast<int>(record.rank)];
   return result;
+}
+
+Json tree(const measure::Section& section) {
+  Json fields = {{"experiment", unless_zero(section.experiment)},
+                 {"title", section.title},
+                 {"verdict", section.verdict},
+                 {"failed", section.has_failed},
+                 {"notes", section.notes},
+                 {"speed_ups", Json::array()},
+                 {"size_unit", or_null(section.size_unit)},
+                 {"break_even", Json::array()},
+                 {"repaying_operations", unless_zero(section.repaying_operations)},
+                 {"timeline", Json::array()}};
+  for (const auto& [ratio, includes, predicted] : section.speed_ups) {
+    fields["speed_ups"].push_back(
+        {{"ratio", ratio}, {"includes", includes}, {"predicted", predicted}});
+  }
+  for (const auto& [scope, low, high, text, predicted] : section.break_evens) {
+    fields["break_even"].push_back({{"from", name_of(scope)},
+                                    {"low", unless_zero(low)},
+                                    {"high", unless_zero(high)},
+                                    {"text", text},
+                                    {"predicted", predicted}});
+  }
+  for (const auto& [streams, stream, phase, start, end] : section.timeline) {
+    fields["timeline"].push_back({{"streams", streams},
+                                  {"stream", stream},
+                                  {"phase", phase},
+                                  {"start", start},
+                                  {"end", end}});
+  }
+  return fields;
 }
 
 std::string document(const Json& fields) {
@@ -98,10 +168,22 @@ std::string to_json(const Explanation& explanation) {
   return document({{"explanation", tree(explanation)}});
 }
 
-std::string to_json(const measure::Comparison& comparison, const Explanation* explanation) {
-  Json fields = {{"machine", tree(comparison.machine)}, {"results", Json::array()}};
-  for (const measure::Record& record : comparison.results)
-    fields["results"].push_back(tree(record));
+std::string to_json(const measure::Report& report, const Explanation* explanation) {
+  Json fields = {{"machine", tree(report.machine)},
+                 {"results", Json::array()},
+                 {"sections", Json::array()},
+                 {"no_gpu_reason", or_null(report.no_gpu_reason)},
+                 {"predicted_gpu", or_null(report.predicted_gpu)}};
+  for (const measure::Section& section : report.sections) {
+    for (const measure::Group& group : section.groups) {
+      for (const measure::Record& record : group.records) {
+        Json result = tree(record);
+        result.update({{"section", fields["sections"].size()}, {"table", group.title}});
+        fields["results"].push_back(result);
+      }
+    }
+    fields["sections"].push_back(tree(section));
+  }
   if (explanation != nullptr) fields["explanation"] = tree(*explanation);
   return document(fields);
 }

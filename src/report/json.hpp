@@ -1,4 +1,4 @@
-// Records as JSON. docs/command.md describes the format.
+// Records as JSON. docs/reports.md describes the format.
 #pragma once
 
 #include <breakeven/options.hpp>
@@ -12,7 +12,6 @@ constexpr int json_schema = 1;
 
 std::string to_json(const Machine& machine);
 std::string to_json(const Explanation& explanation);
-std::string to_json(const measure::Comparison& comparison,
-                    const Explanation* explanation = nullptr);
+std::string to_json(const measure::Report& report, const Explanation* explanation = nullptr);
 
 }  // namespace breakeven::report

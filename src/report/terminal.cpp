@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include <fmt/color.h>
 #include "core/units.hpp"
 #include "io/text.hpp"
+#include "report/display.hpp"
 #include "report/table.hpp"
 
 namespace breakeven::report {
@@ -24,24 +26,6 @@ std::string describe(const GpuInfo& gpu) {
       {"shared memory", format_bytes(gpu.max_shared_bytes_per_block) + " a block"}};
   if (!gpu.problem.empty()) rows.push_back({"not usable", gpu.problem});
   return fmt::format("gpu:{}  {}\n{}", gpu.index, gpu.name, format_table(rows, "ll"));
-}
-
-Row timed(const std::string& label, const measure::Estimate& seconds) {
-  return {label, format_seconds(seconds.median),
-          seconds.samples == 1
-              ? "one run"
-              : fmt::format("{} to {}", format_seconds(seconds.low), format_seconds(seconds.high))};
-}
-
-std::string speed_ups(const measure::Record& cpu, const measure::Record& gpu) {
-  const measure::Phases& phases = gpu.phases.value();
-  const auto over = [&](double seconds) {
-    const double ratio = cpu.seconds.median / seconds;
-    return ratio < 0.01 ? fmt::format("{:.1g}x", ratio) : format_figure(ratio) + "x";
-  };
-  return fmt::format("GPU speed-up: {} without the copies, {} with them, {} with start-up too.\n",
-                     over(phases.compute.median), over(gpu.seconds.median),
-                     over(gpu.seconds.median + phases.start_up));
 }
 
 /// The first and last few of `count` positions, with -1 for the gap.
@@ -126,33 +110,25 @@ std::string to_text(const Explanation& explanation) {
   return format_table(rows, "ll", "");
 }
 
-std::string to_text(const measure::Comparison& comparison) {
-  const measure::Record& cpu = comparison.results.front();
-  std::vector<Row> rows = {{"", "median", "95% interval"}};
-  std::string verdict;
-  for (const measure::Record& record : comparison.results) {
-    if (!record.verified) {
-      verdict += fmt::format("WRONG on the {}: {}.\n", record.on_gpu ? "GPU" : "CPU", record.fault);
-    } else if (const auto& phases = record.phases) {
-      rows.push_back(timed("GPU, with the copies", record.seconds));
-      rows.push_back(timed("  upload", phases->upload));
-      rows.push_back(timed("  compute", phases->compute));
-      rows.push_back(timed("  download", phases->download));
-      rows.push_back({"GPU start-up, once", format_seconds(phases->start_up)});
-    } else {
-      rows.push_back(
-          timed("CPU, " + count_of(comparison.machine.cpu.threads, "thread"), record.seconds));
+std::string to_text(const measure::Report& report, bool in_colour) {
+  const auto styled = [&](const std::string& words, fmt::text_style style) {
+    return fmt::format(in_colour ? style : fmt::text_style(), "{}", wrap(words)) + "\n";
+  };
+  std::string text;
+  for (const std::string& line : preamble_of(report)) text += styled(line, {});
+  for (const measure::Section& section : report.sections) {
+    text += "\n" + styled(heading_of(section), fmt::emphasis::bold);
+    for (Table& table : tables_of(section)) {
+      if (table.rows[0].empty()) table.rows.erase(table.rows.begin());
+      if (!table.title.empty()) text += styled(table.title, fg(fmt::terminal_color::cyan));
+      text += format_table(table.rows, table.alignment);
     }
+    for (const std::string& note : section.notes) text += styled(note, {});
+    text += styled(section.verdict,
+                   fmt::emphasis::bold | fg(section.has_failed ? fmt::terminal_color::red
+                                                               : fmt::terminal_color::green));
   }
-  if (verdict.empty() && comparison.results.size() == 1) {
-    verdict = fmt::format("The result is verified.\nNo GPU side: {}.\n", comparison.no_gpu_reason);
-  } else if (verdict.empty()) {
-    verdict = fmt::format("Both results are verified, and {}.\n{}",
-                          is_float(cpu.dtype) ? "agree within the error bound" : "they are equal",
-                          speed_ups(cpu, comparison.results.back()));
-  }
-  return fmt::format("{} {}, {}\n{}{}", cpu.op, fmt::join(cpu.shape, " x "), name_of(cpu.dtype),
-                     format_table(rows, "lrl"), verdict);
+  return text;
 }
 
 bool is_large(const ConstView& matrix) {

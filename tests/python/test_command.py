@@ -173,12 +173,12 @@ def test_compare_on_both_devices(command, files, gpu, dtype):
     done = command(
         "matmul", "--compare", "--budget", "0.5", "--dtype", dtype, "--json", "times.json"
     )
-    for word in ("start-up", "upload", "compute", "download", "without the copies", "verified"):
+    for word in ("start-up", "upload", "compute", "download", "already on the GPU", "verified"):
         assert word in done.stdout
-    cpu, on_gpu = json.loads((files / "times.json").read_text())["results"]
+    cpu, *_, on_gpu = json.loads((files / "times.json").read_text())["results"]
     assert (cpu["device"], on_gpu["device"]) == ("cpu", "gpu")
     assert on_gpu["verified"]
-    assert set(on_gpu["phases"]) == {"start_up", "upload", "compute", "download"}
+    assert set(on_gpu["phases"]) == {"start_up", "allocation", "upload", "compute", "download"}
 
 
 def test_compare_as_json(command, files):

@@ -1,9 +1,9 @@
-#include <numeric>
+
 #include <random>
 
 #include "core/shape.hpp"
 #include "measure/reference.hpp"
-#include "measure/statistics.hpp"
+
 #include "support.hpp"
 
 namespace breakeven::measure {
@@ -12,23 +12,6 @@ namespace {
 using testing::Each;
 using testing::HasSubstr;
 using testing::Not;
-
-TEST(Statistics, TheIntervalIsTheTextbooksOrderStatistics) {
-  std::vector<double> samples(100);
-  std::iota(samples.rbegin(), samples.rend(), 1);
-  const Estimate found = estimate(samples);
-  EXPECT_EQ(found.median, 50.5);
-  EXPECT_EQ(found.low, 40);
-  EXPECT_EQ(found.high, 61);
-}
-
-TEST(Statistics, TheRuleStopsOnANarrowIntervalOrTheBudget) {
-  const StoppingRule rule{.budget_seconds = 1};
-  EXPECT_FALSE(rule.is_met({1, 1, 1}, 0.1));
-  EXPECT_TRUE(rule.is_met({1, 1, 1, 1, 1, 1.01}, 0.1));
-  EXPECT_FALSE(rule.is_met({1, 2, 3, 4, 5, 6}, 0.1));
-  EXPECT_TRUE(rule.is_met({1, 2}, 1.1));
-}
 
 template <class T>
 Array random_matrix(int64_t n, double scale) {

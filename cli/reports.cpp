@@ -1,0 +1,86 @@
+#include "reports.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <set>
+
+#include <utility>
+#include "commands.hpp"
+#include "io/files.hpp"
+#include "report/csv.hpp"
+#include "report/html.hpp"
+#include "report/json.hpp"
+#include "report/terminal.hpp"
+
+namespace breakeven::cli {
+namespace {
+
+bool is_terminal(FILE* stream) {
+  const char* kind = std::getenv("TERM");
+  return isatty(fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { std::fputs("\r\033[K", stderr); }
+
+  void show(const std::string& doing, double share) {
+    constexpr int width = 24;
+    const auto filled = static_cast<size_t>(share * width);
+    const std::string line =
+        fmt::format("\r[{:<{}}] {:.50}\033[K", std::string(filled, '#'), width, doing);
+    if (std::exchange(shown_, line) != line) std::fputs(line.c_str(), stderr);
+  }
+
+ private:
+  std::string shown_;
+};
+
+}  // namespace
+
+void ReportArguments::check(std::vector<std::string> others) const {
+  std::set<std::filesystem::path> taken;
+  const auto take = [&](const std::string& path) {
+    std::error_code unknown;
+    return taken
+        .insert(path == "-"
+                    ? "-"
+                    : std::filesystem::weakly_canonical(std::filesystem::absolute(path), unknown))
+        .second;
+  };
+  std::ranges::for_each(others, take);
+  for (const std::string& path : {json, csv, html}) {
+    if (path.empty()) continue;
+    if (!take(path))
+      throw ValueError(fmt::format("a report and something else would be in the same place, {}",
+                                   path == "-" ? "standard output" : path));
+    io::check_writable(path);
+  }
+}
+
+measure::Setup setup_with_progress(const ReportArguments& arguments) {
+  measure::Setup setup{.budget_seconds = arguments.budget};
+  if (is_terminal(stderr)) {
+    setup.progress = [bar = std::make_shared<ProgressBar>()](
+                         const std::string& doing, double share) { bar->show(doing, share); };
+  }
+  return setup;
+}
+
+int publish(const measure::Report& report, const ReportArguments& arguments, bool is_stdout_taken,
+            const Explanation* explanation) {
+  const auto& [json, csv, html, budget] = arguments;
+  FILE* stream = is_stdout_taken || json == "-" || csv == "-" || html == "-" ? stderr : stdout;
+  fmt::print(stream, "{}",
+             report::to_text(report, is_terminal(stream) && std::getenv("NO_COLOR") == nullptr));
+  if (!json.empty()) io::write_file(json, report::to_json(report, explanation));
+  if (!csv.empty()) io::write_file(csv, report::to_csv(report));
+  if (!html.empty()) io::write_file(html, report::to_html(report));
+  return report.has_failed() ? exit_failed : 0;
+}
+
+}  // namespace breakeven::cli

@@ -1,0 +1,29 @@
+// Where a measuring command's report goes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "measure/lab.hpp"
+
+namespace breakeven::cli {
+
+struct ReportArguments {
+  std::string json;
+  std::string csv;
+  std::string html;
+  std::optional<double> budget;
+
+  /// Refuses, before a long run, files that cannot be written or that `others` or each other name.
+  void check(std::vector<std::string> others) const;
+};
+
+/// Shows a bar on standard error, if that is a terminal, for as long as the setup or a copy lives.
+measure::Setup setup_with_progress(const ReportArguments& arguments);
+
+/// Prints the tables, on standard error where standard output is taken, and writes the files.
+/// Returns the exit status.
+int publish(const measure::Report& report, const ReportArguments& arguments,
+            bool is_stdout_taken = false, const Explanation* explanation = nullptr);
+
+}  // namespace breakeven::cli

@@ -1,0 +1,91 @@
+#include "measure/questions.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.hpp"
+#include "call.hpp"
+#include "io/files.hpp"
+#include "report/csv.hpp"
+#include "report/html.hpp"
+#include "report/json.hpp"
+#include "report/terminal.hpp"
+
+namespace breakeven::python {
+namespace {
+
+using measure::Report;
+using measure::Setup;
+using Word = std::string_view;
+
+void run_numpy(const Call& call, const View& out) {
+  const nb::gil_scoped_acquire lock;
+  nb::list operands;
+  for (const ConstView& array : call.arrays) operands.append(borrowed_numpy(array));
+  if (call.op == Op::increment) operands.append(borrowed_numpy(call.by.view()).attr("item")());
+  const nb::object function =
+      nb::module_::import_("numpy").attr(name_of(call.op == Op::increment ? Op::add : call.op));
+  function(*operands, nb::arg("out") = borrowed_numpy(out));
+}
+
+const measure::Guest& numpy_guest() {
+  static const measure::Guest guest{"NumPy", run_numpy};
+  return guest;
+}
+
+/// Binds answer(setup, question, more...) as a function of an operation's name and operands.
+template <class... More>
+auto asking(Report (*answer)(const Setup&, const measure::Question&, More...)) {
+  return [answer](const Setup& setup, Word op, const nb::tuple& operands, Word size,
+                  nb::handle dtype, Word overflow, More... more) {
+    const Options options = options_from(dtype, "auto", overflow, "auto");
+    std::optional<PyCall> given;
+    if (operands.size() > 0) given.emplace(parse_op(op), operands, nb::none(), options);
+    const measure::Question question{
+        given ? given->ordered() : Call{.op = parse_op(op), .options = options},
+        measure::Size::parse(size), numpy_guest()};
+    const nb::gil_scoped_release release;
+    return answer(setup, question, more...);
+  };
+}
+
+Report streams(const Setup& setup, const measure::Question& question, std::vector<int> counts,
+               std::optional<Word> wait) {
+  measure::StreamChoices choices{std::move(counts)};
+  if (wait) choices.wait = measure::parse_wait(*wait);
+  return measure::streams(setup, question, choices);
+}
+
+}  // namespace
+
+void bind_questions(nb::module_& module) {
+  nb::class_<Setup>(module, "_Setup")
+      .def("__init__",
+           [](Setup* self, Word device, std::string profile, std::optional<double> budget) {
+             new (self) Setup{parse_device(device), std::move(profile), budget,
+                              [poll = signal_poll()](const std::string&, double) { poll(); }};
+           });
+  nb::class_<Report>(module, "_Report")
+      .def("text", [](const Report& self) { return report::to_text(self, false); })
+      .def("json", [](const Report& self) { return report::to_json(self); })
+      .def("csv", &report::to_csv)
+      .def("html", &report::to_html)
+      .def("html_tables", &report::to_html_tables);
+  module.def("_write_file", &io::write_file);
+  module.def("_compare", asking(measure::compare), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg());
+  module.def("_tune", asking(measure::tune), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg());
+  module.def("_streams", asking(streams), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def(
+      "_experiments",
+      [](const Setup& setup, int number) {
+        return measure::experiments(setup, number, numpy_guest());
+      },
+      nb::call_guard<nb::gil_scoped_release>());
+}
+
+}  // namespace breakeven::python

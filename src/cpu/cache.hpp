@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/portable.hpp"
+
+namespace breakeven::cpu {
+
+/// The size of the last level.
+int64_t cache_bytes();
+
+/// Puts memory out of every core's cache.
+void evict(void* data, int64_t bytes);
+
+}  // namespace breakeven::cpu

@@ -1,0 +1,149 @@
+#include "measure/break_even.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <ranges>
+
+#include "core/units.hpp"
+#include "measure/comparison.hpp"
+
+namespace breakeven::measure {
+namespace {
+
+class Sweeper {
+ public:
+  Sweeper(Lab& lab, const Sweep& sweep, double seconds)
+      : lab_(lab), sweep_(sweep), seconds_(seconds) {}
+
+  void climb() {
+    double growth = 4;
+    double previous = 0;
+    for (int64_t size = sweep_.first; size <= sweep_.last; size *= sweep_.factor) {
+      const double taken = seconds_for([&] { measure(size); });
+      const double slowest = std::ranges::max(records_[size], {}, [](const Record& record) {
+                               return record.seconds.median;
+                             }).seconds.median;
+      if (previous > 0) growth = std::clamp(slowest / previous, 4.0, 8.0);
+      previous = slowest;
+      const auto is_settled = [&](Scope scope) {
+        return located(scope).high != 0 && located(scope).high < size;
+      };
+      if (lab_.has_gpu_side() && std::ranges::all_of(starting_points, is_settled)) return;
+      // Each size is repeated for a fixed time, and only the rest of its cost grows.
+      if (records_.size() >= 3 &&
+          clock_.seconds() + growth * greater(taken - each(), slowest) > 0.8 * seconds_)
+        return;
+    }
+  }
+
+  /// Halves each range twice, as far as time allows.
+  void narrow() {
+    for (int round = 0; round < 2; ++round) {
+      for (const Scope scope : starting_points) {
+        const BreakEven range = located(scope);
+        if (range.low == 0 || range.high == 0 || clock_.seconds() > seconds_) continue;
+        const auto middle = std::llround(
+            std::sqrt(static_cast<double>(range.low) * static_cast<double>(range.high)));
+        if (!records_.contains(middle)) measure(middle);
+      }
+    }
+  }
+
+  void report(Section& section) const {
+    Group group{Group::Kind::sweep, "Time against size"};
+    for (const auto& [size, records] : records_)
+      group.records.insert(group.records.end(), records.begin(), records.end());
+    section.groups.push_back(std::move(group));
+    section.size_unit = sweep_.unit;
+    for (const Scope scope : starting_points) {
+      if (race(scope).empty()) continue;
+      BreakEven& found = section.break_evens.emplace_back(located(scope));
+      found.scope = scope;
+      found.predicted = !lab_.gpu();
+      found.text = describe(found);
+    }
+  }
+
+ private:
+  double each() const { return seconds_ / 32; }
+
+  void measure(int64_t size) {
+    records_[size] = compare_variants(lab_, sweep_.workload_at(size), each(), Detail::contenders);
+    for (Record& record : records_[size]) record.size = size;
+  }
+
+  const Record* at(int64_t size, Scope scope) const {
+    return fastest(records_.at(size), [&](const Record& record) {
+      return is_on_gpu(scope) ? record.scope == scope : !is_on_gpu(record.scope);
+    });
+  }
+
+  Race race(Scope scope) const {
+    Race times;
+    for (const int64_t size : std::views::keys(records_)) {
+      const Record* cpu = at(size, Scope::all_cores);
+      const Record* gpu = at(size, scope);
+      if (cpu != nullptr && gpu != nullptr) times[size] = {cpu->seconds, gpu->seconds};
+    }
+    return times;
+  }
+
+  BreakEven located(Scope scope) const { return locate(race(scope)); }
+
+  std::string describe(const BreakEven& found) const {
+    const Race times = race(found.scope);
+    const auto sized = [&](int64_t size) {
+      return fmt::format("{} {}", format_count(size), sweep_.unit);
+    };
+    if (found.high != 0 && found.low == 0)
+      return fmt::format("from {} or fewer", sized(found.high));
+    if (found.high != 0)
+      return fmt::format("from between {} and {}", format_count(found.low), sized(found.high));
+
+    const auto& [size, last] = *times.rbegin();
+    const auto& [cpu, gpu] = last;
+    const Record* resident = at(size, Scope::resident);
+    const double copies = resident == nullptr ? 0 : gpu.median - resident->seconds.median;
+    const std::string never = "never, up to " + sized(size);
+    if (!is_faster(cpu, gpu)) return fmt::format("{}: there the two are level", never);
+    if (copies > cpu.median) {
+      return fmt::format("{}: the copies alone take {}, and the CPU's whole job {}", never,
+                         format_seconds(copies), format_seconds(cpu.median));
+    }
+    return fmt::format("{}: there the GPU takes {}, and the CPU {}", never,
+                       format_seconds(gpu.median), format_seconds(cpu.median));
+  }
+
+  Lab& lab_;
+  const Sweep& sweep_;
+  double seconds_;
+  Stopwatch clock_;
+  std::map<int64_t, std::vector<Record>> records_;
+};
+
+}  // namespace
+
+BreakEven locate(const Race& race) {
+  BreakEven found;
+  bool always_won = true;
+  for (const auto& [size, times] : std::views::reverse(race)) {
+    always_won = always_won && is_faster(times.second, times.first);
+    if (always_won) found.high = size;
+    if (is_faster(times.first, times.second)) {
+      found.low = size;
+      break;
+    }
+  }
+  return found;
+}
+
+void find_break_evens(Lab& lab, const Sweep& sweep, double seconds, Section& section) {
+  if (sweep.first > sweep.last) return;
+  Sweeper sweeper(lab, sweep, seconds);
+  sweeper.climb();
+  sweeper.narrow();
+  sweeper.report(section);
+}
+
+}  // namespace breakeven::measure

@@ -1,0 +1,107 @@
+#include "measure/lab.hpp"
+
+#include <fmt/format.h>
+
+#include "core/shape.hpp"
+#include "cuda/gpu.hpp"
+#include "io/files.hpp"
+#include "ops/machine.hpp"
+
+namespace breakeven::measure {
+namespace {
+
+constexpr StoppingRule ceiling_rule{.budget_seconds = 0.15};
+
+Profile::Gpu read_predicted_gpu(const std::string& name) {
+  std::optional<Profile> profile = shipped_profile(name);
+  try {
+    if (!profile) profile = parse_profile(io::read_file(name));
+  } catch (const Error& error) {
+    throw FileError(
+        fmt::format("'{}' is neither h100 nor a profile from `breakeven calibrate --json`: {}",
+                    name, error.what()));
+  }
+  if (profile->gpus.empty())
+    throw FileError(fmt::format("{} was measured on a machine with no GPU", name));
+  return profile->gpus[0];
+}
+
+}  // namespace
+
+Lab::Lab(const Setup& setup, double seconds, std::optional<double> seconds_with_gpu)
+    : setup_(setup), budget_(setup.budget_seconds.value_or(seconds)) {
+  if (!(budget_ > 0)) throw ValueError("the budget must be a positive number of seconds");
+  const bool was_started = cuda::is_started();
+  if (!setup.profile.empty()) {
+    predicted_ = read_predicted_gpu(setup.profile);
+    report_.predicted_gpu = predicted_->name;
+    report_.no_gpu_reason = "a profile stands in for one";
+  } else if (setup.device == Location::host()) {
+    report_.no_gpu_reason = "only the CPU was asked for";
+  } else if (const std::optional<int> index =
+                 setup.device ? setup.device->gpu : first_usable_gpu()) {
+    try {
+      start_gpu(Location::on_gpu(*index), false);
+      if (!was_started) start_up_ = clock_.seconds();
+      instruments_ = cuda::open_instruments(*index);
+      gpu_ = Location::on_gpu(*index);
+      report_.gpu = *index;
+      budget_ = setup.budget_seconds.value_or(seconds_with_gpu.value_or(seconds));
+    } catch (const MemoryError& error) {
+      if (setup.device) throw;
+      report_.no_gpu_reason = error.what();
+    }
+  }
+  report_.machine = devices();
+  if (!gpu_ && report_.no_gpu_reason.empty()) report_.no_gpu_reason = report_.machine.no_gpu_reason;
+}
+
+void Lab::require_gpu() const {
+  if (!gpu_) throw DeviceError("no GPU: " + report_.no_gpu_reason);
+}
+
+double Lab::start_up(bool with_blas) {
+  if (predicted_) return predicted_->measured.link.start_up;
+  if (!with_blas || !gpu_) return start_up_;
+  if (!blas_start_up_) blas_start_up_ = seconds_for([&] { start_gpu(*gpu_, true); });
+  return start_up_ == 0 ? 0 : start_up_ + *blas_start_up_;
+}
+
+double Lab::ceiling(bool on_gpu, Rate rate) {
+  if (on_gpu && predicted_) return predicted_->measured.rates.*rate;
+  double& known = ceilings_[on_gpu ? 1 : 0].*rate;
+  if (known == 0)
+    known = measure_rate(on_gpu ? gpu_.value() : Location::host(), rate, ceiling_rule);
+  return known;
+}
+
+double Lab::link_ceiling() {
+  if (predicted_) return predicted_->measured.link.pinned;
+  if (link_ == 0) {
+    const Array pinned = Array::pinned({probe_bytes(gpu_.value()) / 8}, DType::uint8);
+    link_ = static_cast<double>(byte_count(pinned)) / copy_seconds(pinned, *gpu_, ceiling_rule);
+  }
+  return link_;
+}
+
+int64_t Lab::room() const {
+  release_host_scratch();
+  // The host also holds a reference, and with a GPU a pinned copy; the GPU also holds scratch.
+  int64_t bytes = available_host_memory() / (gpu_ ? 4 : 3);
+  if (gpu_) {
+    cuda::release_memory();
+    bytes = lesser(bytes, cuda::open(gpu_->gpu)->available_memory() * 2 / 5);
+  }
+  return predicted_ ? lesser(bytes, predicted_->memory_bytes * 2 / 5) : bytes;
+}
+
+void Lab::begin(std::string doing) {
+  doing_ = std::move(doing);
+  poll();
+}
+
+void Lab::poll() const {
+  if (setup_.progress) setup_.progress(doing_, 1 - seconds_left() / budget_);
+}
+
+}  // namespace breakeven::measure

@@ -1,0 +1,266 @@
+#include "measure/problem.hpp"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "core/shape.hpp"
+#include "core/units.hpp"
+#include "cpu/textbook.hpp"
+#include "measure/reference.hpp"
+#include "measure/textbook.hpp"
+#include "numeric/range.hpp"
+#include "ops/arrays.hpp"
+#include "ops/machine.hpp"
+#include "ops/matmul.hpp"
+
+namespace breakeven::measure {
+namespace {
+
+std::string format_shape(const Dims& shape) {
+  return shape.size() == 1 ? format_count(shape[0]) : fmt::format("{}", fmt::join(shape, " x "));
+}
+
+/// The call on other arrays: one for each input, then the result, which for increment is the input.
+Call placed(Call call, Arrays arrays) {
+  std::copy_n(arrays.begin(), call.arrays.size(), call.arrays.begin());
+  return call;
+}
+
+Variant call_variant(const std::string& name, Variant::Kind kind, Call call, Location device,
+                     Method method) {
+  call.options.device = device;
+  if (method == Method::native) call.options.method = method;
+  // The views are set in place, since copying a call costs as much as a small job.
+  return {.name = name,
+          .kind = kind,
+          .run =
+              [call](Arrays arrays) mutable {
+                std::copy_n(arrays.begin(), call.arrays.size(), call.arrays.begin());
+                call.run(arrays.back());
+              },
+          .predict = [call](const Rates& rates) { return call.predict(rates); }};
+}
+
+Rate plain_unit(DType dtype) {
+  if (is_float(dtype)) return dtype == DType::float32 ? &Rates::float32 : &Rates::float64;
+  return size_of(dtype) == 8 ? &Rates::direct64 : &Rates::direct32;
+}
+
+/// A product is rated against the unit that its scheme runs on.
+void note_scheme(const Call& call, const Rates& rates, Variant& variant) {
+  const Explanation scheme = explain_scheme(call.arrays[0], call.arrays[1], rates, call.options);
+  if (scheme.scheme == "float64") variant.unit = &Rates::float64;
+  if (scheme.int8_products == 0) return;
+  variant.unit = &Rates::int8;
+  variant.repeats = scheme.int8_products;
+}
+
+std::vector<Variant> variants_of(Lab& lab, const Problem& problem, bool is_rated) {
+  using Kind = Variant::Kind;
+  const Call& call = problem.call;
+  const Location gpu = lab.gpu().value_or(Location::on_gpu());
+  const bool has_textbook = problem.has_baselines && problem.is_plain();
+  const bool has_blas = problem.has_baselines && call.op == Op::matmul && is_float(problem.dtype());
+  std::vector<Variant> variants;
+  const auto add = [&](Variant variant) -> Variant& {
+    if (call.op == Op::matmul) variant.unit = plain_unit(problem.dtype());
+    return variants.emplace_back(std::move(variant));
+  };
+  const auto add_ours = [&](Kind kind, Location device) {
+    Variant& ours = add(call_variant("breakeven", kind, call, device, Method::automatic));
+    ours.is_contender = true;
+    if (!is_rated || call.op != Op::matmul) return;
+    if (!device.is_gpu()) return note_scheme(call, cpu_rates(), ours);
+    note_scheme(call,
+                lab.gpu() ? gpu_profile(gpu.gpu).rates : lab.predicted_gpu().value().measured.rates,
+                ours);
+  };
+  if (problem.has_unoptimised_loop) {
+    add({"unoptimised loop", Kind::one_core,
+         [](Arrays arrays) { cpu::add_unoptimised(textbook_job(Op::add, arrays)); }});
+  }
+  if (has_textbook) add(textbook_loop(problem));
+  if (has_blas)
+    add(call_variant("OpenBLAS", Kind::all_cores, call, Location::host(), Method::native));
+  if (problem.guest) {
+    add({.name = problem.guest->name,
+         .kind = has_blas ? Kind::all_cores : Kind::one_core,
+         .run = [call, guest = *problem.guest](
+                    Arrays arrays) { guest.run(placed(call, arrays), arrays.back()); },
+         .is_guest = true});
+  }
+  add_ours(Kind::all_cores, Location::host());
+  if (!lab.has_gpu_side() || problem.is_cpu_only) return variants;
+  if (has_textbook && lab.gpu()) add(TextbookKernel(lab, problem, problem.launch).variant());
+  if (has_blas) add(call_variant("cuBLAS", Kind::gpu_call, call, gpu, Method::native));
+  add_ours(Kind::gpu_trip, gpu);
+  return variants;
+}
+
+Workload make_workload(Lab& lab, const Problem& problem, bool is_rated) {
+  const Call& call = problem.call;
+  const ResultSpec result = call.result();
+  Workload workload{
+      .blank = {.op = name_of(call.op), .dtype = problem.dtype(), .shape = problem.shape()},
+      .uses_blas = call.op == Op::matmul,
+      .owned = problem.owned};
+  for (const ConstView& input : call.arrays) {
+    workload.operands.push_back(
+        {{const_cast<void*>(input.data), input.dtype, input.shape, input.strides}});
+  }
+  if (call.op == Op::increment && result.dtype == call.arrays[0].dtype) {
+    workload.operands[0].is_written = true;
+  } else {
+    workload.operands.push_back({unallocated(result), false, true});
+  }
+  workload.blank.bytes = static_cast<double>(workload.bytes_read() + workload.bytes_written());
+  if (call.op == Op::matmul) {
+    workload.blank.operations = 2 * static_cast<double>(element_count(result.shape)) *
+                                static_cast<double>(call.arrays[0].shape.back());
+  }
+  workload.variants = variants_of(lab, problem, is_rated);
+  // A part that is only a probe is never checked, and so needs no reference.
+  workload.check = [call,
+                    reference = std::make_shared<std::unique_ptr<Reference>>()](Arrays arrays) {
+    if (!*reference) *reference = reference_for(call);
+    return (*reference)->check(arrays.back());
+  };
+  return workload;
+}
+
+}  // namespace
+
+Problem Problem::random(Op op, const Dims& shape, DType dtype, std::optional<Fill> fill) {
+  Problem problem{.call = {.op = op, .by = true}};
+  if (!fill && !is_float(dtype)) {
+    const auto most = static_cast<double>(range_of(dtype).high);
+    const double largest =
+        op == Op::matmul ? std::sqrt(most / static_cast<double>(shape[1])) : most / 2;
+    // Where even zeros and ones could overflow, the entries wrap.
+    if (largest < 1) problem.call.options.overflow = Overflow::wrap;
+    fill = Fill{static_cast<uint64_t>(std::clamp(largest + 1, 2.0, 100.0))};
+  }
+  for (int i = 0; i < array_count(op); ++i) {
+    const Dims extents = op == Op::matmul ? Dims{shape[i], shape[i + 1]} : shape;
+    problem.call.arrays.push_back(problem.owned.emplace_back(
+        random_array(extents, dtype, i + 1, fill.value_or(Fill::small))));
+  }
+  return problem;
+}
+
+Problem Problem::of(const Call& call) {
+  call.result();  // refuses bad operands
+  if (call.op == Op::matmul &&
+      (call.arrays[0].shape.size() != 2 || call.arrays[1].shape.size() != 2)) {
+    throw ValueError("matmul: only two matrices can be measured, not vectors or stacks");
+  }
+  Problem problem{.call = call};
+  problem.call.options = {.dtype = call.options.dtype,
+                          .overflow = call.options.overflow,
+                          .method = call.options.method};
+  for (ConstView& array : problem.call.arrays) {
+    if (element_count(array.shape) == 0)
+      throw ValueError(fmt::format("{}: an empty array cannot be measured", name_of(call.op)));
+    if (!array.location.is_gpu() && array.strides == row_major_strides(array.shape)) continue;
+    copy_after(call.options.stream, array, problem.owned.emplace_back(array.shape, array.dtype));
+    array = problem.owned.back();
+  }
+  return problem;
+}
+
+Problem Problem::leading(double share) const {
+  Problem part = *this;
+  const Dims whole = shape();
+  const int rank = call.op == Op::matmul ? 2 : whole.size();
+  const auto count =
+      greater<int64_t>(1, static_cast<int64_t>(share * static_cast<double>(whole[0])));
+  for (int i = 0; i < (call.op == Op::add ? 2 : 1); ++i) {
+    ConstView& array = part.call.arrays[i];
+    if (array.shape.size() == rank) array = slice(array, 0, 0, count);
+  }
+  return part;
+}
+
+Dims Problem::shape() const {
+  const Dims& first = call.arrays[0].shape;
+  if (call.op == Op::matmul) return {first[0], first[1], call.arrays[1].shape[1]};
+  const Dims extents = call.op == Op::sum ? first : call.result().shape;
+  return extents.empty() ? Dims{1} : extents;
+}
+
+DType Problem::dtype() const {
+  return call.op == Op::sum ? call.arrays[0].dtype : call.result().dtype;
+}
+
+bool Problem::is_plain() const {
+  const auto suits = [&](const ConstView& array) {
+    return array.dtype == dtype() && (call.op == Op::matmul || array.shape == call.arrays[0].shape);
+  };
+  const bool sums_plainly =
+      call.op != Op::sum ||
+      (!call.axes.summed && call.result().dtype == sum_result(call.arrays[0]).dtype);
+  return sums_plainly && std::ranges::all_of(call.arrays, suits);
+}
+
+std::string Problem::title() const {
+  if (call.op == Op::matmul)
+    return fmt::format("matmul {}, {}", format_shape(shape()), name_of(dtype()));
+  return fmt::format("{} of {} {} values", name_of(call.op), format_shape(shape()),
+                     name_of(dtype()));
+}
+
+Dims shape_for(Op op, const Size& size) {
+  const Dims& given = size.extents;
+  if (op != Op::matmul) {
+    if (size.names.empty() && given.size() <= 2)
+      return given.size() == 1 ? given : Dims{given[1], given[0]};
+    throw ValueError(fmt::format("the size of {} is N or WxH", name_of(op)));
+  }
+  if (size.names.empty() && given.size() != 2)
+    return given.size() == 3 ? given : Dims{given[0], given[0], given[0]};
+  Dims shape;
+  for (const char* name : {"m", "k", "n"}) {
+    const auto found = std::ranges::find(size.names, name);
+    if (found == size.names.end() || given.size() != 3)
+      throw ValueError("the size of matmul is N, MxKxN, or m=M,k=K,n=N");
+    shape.push_back(given[static_cast<int>(found - size.names.begin())]);
+  }
+  return shape;
+}
+
+double bytes_for(Op op, const Dims& shape, DType dtype) {
+  const auto extent = [&](int axis) {
+    return axis < shape.size() ? static_cast<double>(shape[axis]) : 1;
+  };
+  if (op == Op::matmul)
+    return size_of(dtype) * (extent(0) * extent(1) + extent(1) * extent(2) + extent(0) * extent(2));
+  return size_of(dtype) * extent(0) * extent(1) * (op == Op::sum ? 1 : array_count(op) + 1);
+}
+
+Dims fitted(const Lab& lab, Op op, const Dims& shape, DType dtype,
+            std::vector<std::string>& notes) {
+  const auto room = static_cast<double>(lab.room());
+  Dims cut = shape;
+  while (bytes_for(op, cut, dtype) > greater<double>(room, kibibyte)) {
+    int64_t& longest = cut[static_cast<int>(std::ranges::max_element(cut) - cut.begin())];
+    longest -= ceil_div(longest, 8);
+  }
+  if (cut != shape)
+    notes.push_back(fmt::format("The size is cut from {} to {}, to fit the free memory.",
+                                format_shape(shape), format_shape(cut)));
+  return cut;
+}
+
+Workload workload_of(Lab& lab, const Problem& problem) {
+  Workload workload = make_workload(lab, problem, problem.has_baselines);
+  workload.part = [&lab, problem](double share) {
+    const Problem leading = problem.leading(share);
+    Workload part = make_workload(lab, leading, false);
+    part.share = static_cast<double>(leading.shape()[0]) / static_cast<double>(problem.shape()[0]);
+    return part;
+  };
+  return workload;
+}
+
+}  // namespace breakeven::measure

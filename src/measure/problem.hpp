@@ -1,0 +1,66 @@
+// One of breakeven's own operations with its data, as a workload.
+#pragma once
+
+#include "measure/lab.hpp"
+#include "measure/random_data.hpp"
+#include "measure/size.hpp"
+#include "measure/workload.hpp"
+#include "ops/call.hpp"
+
+namespace breakeven::measure {
+
+/// How a textbook kernel is launched.
+struct TextbookLaunch {
+  int64_t x = 256;
+  int64_t y = 1;
+  int per_thread = 1;  ///< 0 gives each thread a row of a product
+};
+
+/// Another library's way to do an operation on the CPU. It takes the inputs, then the result.
+struct Guest {
+  std::string name;
+  std::function<void(const Call& call, const View& out)> run;
+};
+
+struct Problem {
+  Call call;  ///< on dense arrays in ordinary memory
+  std::vector<Array> owned;
+  std::optional<TextbookLaunch> launch;  ///< by default 256, or 16 x 16 for a product
+  bool has_baselines = true;
+  bool has_unoptimised_loop = false;  ///< for add of int32
+  bool is_cpu_only = false;
+  std::optional<Guest> guest;
+
+  /// On seeded data. `shape` is m, k and n for a product. Integers are small enough not to
+  /// overflow.
+  static Problem random(Op op, const Dims& shape, DType dtype,
+                        std::optional<Fill> fill = std::nullopt);
+
+  /// On the user's arrays, which are copied unless they are dense on the host.
+  static Problem of(const Call& call);
+
+  /// The same on about this share of the first axis.
+  Problem leading(double share) const;
+
+  Dims shape() const;
+  DType dtype() const;
+
+  /// Whether the textbook versions apply: one type, no broadcasting, and a sum of everything.
+  bool is_plain() const;
+
+  /// Such as "add of 1,000 int32 values".
+  std::string title() const;
+};
+
+/// The shape that a size means for an operation. Throws ValueError.
+Dims shape_for(Op op, const Size& size);
+
+/// The bytes of an operation's arrays.
+double bytes_for(Op op, const Dims& shape, DType dtype);
+
+/// The shape, cut until it fits the free memory. A cut is added to the notes.
+Dims fitted(const Lab& lab, Op op, const Dims& shape, DType dtype, std::vector<std::string>& notes);
+
+Workload workload_of(Lab& lab, const Problem& problem);
+
+}  // namespace breakeven::measure

@@ -1,0 +1,196 @@
+#include "measure/questions.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+#include "core/shape.hpp"
+#include "core/units.hpp"
+#include "measure/comparison.hpp"
+#include "measure/launches.hpp"
+#include "measure/verdicts.hpp"
+
+namespace breakeven::measure {
+namespace {
+
+constexpr double default_budget = 10;
+
+Problem users_problem(const Lab& lab, const Question& question, Section& section) {
+  if (!question.size.extents.empty()) throw ValueError("give either arrays or a size, not both");
+  Call call = question.call;
+  const std::optional<DType> dtype = std::exchange(call.options.dtype, std::nullopt);
+  Problem problem = Problem::of(call);
+  for (ConstView& array : problem.call.arrays) {
+    // Adding nothing is a cast that refuses what does not fit.
+    if (dtype && array.dtype != dtype) {
+      array = problem.owned.emplace_back(
+          add(array, false,
+              {.dtype = dtype, .device = Location::host(), .overflow = call.options.overflow}));
+    }
+  }
+  const ResultSpec result = problem.call.result();
+  int64_t bytes = element_count(result.shape) * size_of(result.dtype);
+  for (const ConstView& array : problem.call.arrays) bytes += byte_count(array);
+  if (const double share = static_cast<double>(lab.room()) / static_cast<double>(bytes);
+      share < 1) {
+    const int64_t rows = problem.shape()[0];
+    problem = problem.leading(share);
+    section.notes.push_back(
+        fmt::format("The first axis is cut from {} to {}, to fit the free memory.",
+                    format_count(rows), format_count(problem.shape()[0])));
+  }
+  return problem;
+}
+
+Problem pose(Lab& lab, const Question& question, const Dims& default_shape, DType default_dtype,
+             Section& section) {
+  const Call& call = question.call;
+  lab.begin("making the data");
+  Problem problem;
+  if (call.arrays.empty()) {
+    const DType dtype = call.options.dtype.value_or(default_dtype);
+    const Dims shape =
+        question.size.extents.empty() ? default_shape : shape_for(call.op, question.size);
+    problem = Problem::random(call.op, fitted(lab, call.op, shape, dtype, section.notes), dtype);
+    problem.call.options.method = call.options.method;
+    if (call.options.overflow == Overflow::wrap) problem.call.options.overflow = Overflow::wrap;
+  } else {
+    problem = users_problem(lab, question, section);
+  }
+  problem.guest = question.guest;
+  section.title = problem.title();
+  lab.begin(section.title);
+  return problem;
+}
+
+Dims default_shape(Op op) {
+  return op == Op::matmul ? Dims{2048, 2048, 2048} : Dims{int64_t{1} << 24};
+}
+
+void require_plain(const Problem& problem) {
+  if (!problem.is_plain())
+    throw ValueError("the textbook kernel needs operands of one type and one shape");
+}
+
+Report finish(const Lab& lab, Section& section) {
+  review(section);
+  Report report = lab.report();
+  report.sections.push_back(std::move(section));
+  return report;
+}
+
+}  // namespace
+
+void add_comparison(Lab& lab, const Workload& workload, const std::string& title, double seconds,
+                    Section& section) {
+  section.groups.push_back(
+      {Group::Kind::variants, title, compare_variants(lab, workload, seconds, Detail::ceilings)});
+  judge_variants(section.groups.back().records, section);
+}
+
+Sweep sweep_for(Lab& lab, const Problem& problem) {
+  const Op op = problem.call.op;
+  const DType dtype = problem.dtype();
+  const auto shape_at = [op](int64_t size) {
+    return op == Op::matmul ? Dims{size, size, size} : Dims{size};
+  };
+  Sweep sweep = op == Op::matmul ? Sweep{16, 8192, 2, "rows and columns"}
+                                 : Sweep{256, int64_t{1} << 26, 4, "elements"};
+  const auto room = static_cast<double>(lab.room());
+  while (sweep.last > 0 && bytes_for(op, shape_at(sweep.last), dtype) > room)
+    sweep.last /= sweep.factor;
+  sweep.workload_at = [=, &lab, method = problem.call.options.method](int64_t size) {
+    Problem smaller = Problem::random(op, shape_at(size), dtype);
+    smaller.call.options.method = method;
+    smaller.has_baselines = false;
+    return workload_of(lab, smaller);
+  };
+  return sweep;
+}
+
+Report compare(const Setup& setup, const Question& question) {
+  Lab lab(setup, default_budget);
+  Section section;
+  const Problem problem =
+      pose(lab, question, default_shape(question.call.op), DType::float32, section);
+  if (!problem.is_plain())
+    section.notes.emplace_back(
+        "The textbook versions are left out: they need operands of one type and one shape.");
+  add_comparison(lab, workload_of(lab, problem), problem.title(), 0.55 * lab.seconds_left(),
+                 section);
+  lab.begin("sweeping the size");
+  find_break_evens(lab, sweep_for(lab, problem), lab.seconds_left(), section);
+  return finish(lab, section);
+}
+
+Report compare_sides(const Setup& setup, const Call& call) {
+  Problem problem = Problem::of(call);
+  problem.has_baselines = false;
+  Lab lab(setup, 3);
+  Section section{.title = problem.title()};
+  lab.begin(section.title);
+  Workload workload = workload_of(lab, problem);
+  workload.part = nullptr;
+  section.groups.push_back({Group::Kind::variants, section.title,
+                            compare_variants(lab, workload, lab.seconds_left(), Detail::phases)});
+  const std::vector<Record>& records = section.groups[0].records;
+  judge_variants(records, section);
+  if (std::ranges::all_of(records, &Record::verified)) {
+    const char* agreement = is_float(records[0].dtype) && call.op >= Op::sum
+                                ? "agree within the error bound"
+                                : "are equal";
+    section.notes.push_back(lab.gpu()
+                                ? fmt::format("Both results are verified, and they {}.", agreement)
+                                : "The result is verified.");
+  }
+  return finish(lab, section);
+}
+
+Report tune(const Setup& setup, const Question& question) {
+  Lab lab(setup, default_budget);
+  lab.require_gpu();
+  Section section;
+  const Problem problem =
+      pose(lab, question, default_shape(question.call.op), DType::float32, section);
+  require_plain(problem);
+  const std::vector<TextbookLaunch> launches = launches_for(problem);
+  const std::vector<Record>& records =
+      section.groups
+          .emplace_back(compare_launches(lab, problem, launches, 0.9 * lab.seconds_left()))
+          .records;
+  if (records.size() < launches.size()) {
+    section.notes.push_back(
+        fmt::format("The budget allowed {} of {} settings.", records.size(), launches.size()));
+  }
+  section.verdict = fmt::format("For the textbook kernel, {}.", launch_verdict(records));
+  if (question.guest) {
+    Problem on_cpu = problem;
+    on_cpu.is_cpu_only = true;
+    const Workload workload = workload_of(lab, on_cpu);
+    section.groups.push_back(
+        {Group::Kind::variants, "On the CPU",
+         compare_variants(lab, workload, lab.seconds_left(), Detail::ceilings)});
+  }
+  return finish(lab, section);
+}
+
+Report streams(const Setup& setup, const Question& question, StreamChoices choices) {
+  std::ranges::sort(choices.counts);
+  choices.counts.erase(std::ranges::unique(choices.counts).begin(), choices.counts.end());
+  if (choices.counts.empty() || choices.counts.front() < 1 ||
+      choices.counts.back() > StreamChoices::most_streams) {
+    throw ValueError(
+        fmt::format("each count of streams must be from 1 to {}", StreamChoices::most_streams));
+  }
+  Lab lab(setup, default_budget);
+  Section section;
+  const Problem problem = pose(lab, question, {2160, 3840}, DType::int32, section);
+  require_plain(problem);
+  if (lab.gpu()) {
+    compare_streams(lab, problem, choices, lab.seconds_left(), section);
+  } else {
+    add_comparison(lab, workload_of(lab, problem), problem.title(), lab.seconds_left(), section);
+  }
+  return finish(lab, section);
+}
+
+}  // namespace breakeven::measure

@@ -1,0 +1,43 @@
+// A workload's arrays in ordinary memory, in pinned memory and on the GPU, each made when first
+// used.
+#pragma once
+
+#include "measure/lab.hpp"
+#include "measure/trials.hpp"
+#include "measure/workload.hpp"
+
+namespace breakeven::measure {
+
+class Stage {
+ public:
+  /// Both must outlive it, and it must outlive its trials.
+  Stage(Lab& lab, const Workload& workload) : lab_(lab), workload_(workload) {}
+
+  /// Those that a run of this scope starts from.
+  Arrays arrays(Scope scope);
+
+  /// With the poisoning, the cold cache and the check that suit the scope.
+  Trial trial(const std::string& variant, Scope scope, std::function<Sample()> run);
+
+  /// A variant on this scope's arrays. A kernel gets cudaMemcpy and a wait around it, as needed.
+  Trial trial(const Variant& variant, Scope scope);
+
+  /// Moves what is read up to the GPU, or what is written down. It is complete on return.
+  void move(Scope host, bool is_upload, bool is_staged);
+
+  /// Puts back what a run has overwritten of its inputs.
+  void restore(Scope scope);
+  void poison_outputs(Scope scope);
+  void empty_caches(Scope scope);
+  std::string fault(Scope scope);
+
+ private:
+  bool fits_cache(Scope scope) const;
+
+  Lab& lab_;
+  const Workload& workload_;
+  std::array<std::vector<View>, 3> views_;
+  std::vector<Array> owned_;
+};
+
+}  // namespace breakeven::measure

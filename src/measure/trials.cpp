@@ -1,0 +1,139 @@
+#include "measure/trials.hpp"
+
+#include <ctime>
+#include <random>
+
+#include "core/portable.hpp"
+#include "measure/stopwatch.hpp"
+
+namespace breakeven::measure {
+namespace {
+
+/// Beside a run this long, what only a first run pays is too little to repeat it for.
+constexpr double long_run_seconds = 1;
+
+struct Progress {
+  Trial* trial;
+  std::vector<Sample> cold;
+  std::vector<Sample> warm;
+  double spent = 0;
+
+  /// An interval is worth a few milliseconds, whatever the budget.
+  bool is_cheap() const { return std::ssize(cold) < StoppingRule().least_samples && spent < 3e-3; }
+
+  void take_sample() {
+    spent += seconds_for([&] {
+      trial->prepare(true);
+      cold.push_back(trial->run());
+      if (!trial->has_warm_runs || cold.back().seconds > 0.05) return;
+      trial->prepare(false);
+      warm.push_back(trial->run());
+    });
+    publish();
+  }
+
+  void publish() {
+    Record& record = trial->record;
+    record.seconds = estimate(cold).times(1 / trial->share);
+    record.warm = estimate(warm).times(1 / trial->share);
+    double busy = 0;
+    double waited = 0;
+    for (const Sample& sample : cold) {
+      busy += sample.cpu_seconds;
+      waited += sample.seconds;
+    }
+    record.cpu_share = lesser(1.0, busy / waited);
+  }
+
+  /// The verified run, which also warms up. Returns whether it was right.
+  bool start() {
+    trial->poison();
+    trial->prepare(true);
+    const Sample first = trial->run();
+    Record& record = trial->record;
+    if (trial->check) record.fault = trial->check();
+    record.verified = trial->check && record.fault.empty();
+    record.predicted = trial->share < 1;
+    if (record.fault.empty() && first.seconds >= long_run_seconds) {
+      cold.push_back(first);
+      spent = first.seconds;
+      publish();
+    }
+    return record.fault.empty();
+  }
+};
+
+double thread_seconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
+}  // namespace
+
+void run_trials(std::span<Trial> trials, const Schedule& schedule) {
+  const Stopwatch clock;
+  std::vector<Progress> active;
+  for (Trial& trial : trials) {
+    schedule.poll();
+    if (Progress progress{&trial}; progress.start()) active.push_back(std::move(progress));
+  }
+  // Most finish early, so each may take twice its share.
+  const double each = 2 * (schedule.seconds - clock.seconds()) / static_cast<double>(active.size());
+  const StoppingRule rule{
+      .budget_seconds = each, .most_samples = 400, .least_seconds = lesser(0.01, each / 4)};
+  std::mt19937 random(1);
+  while (!active.empty()) {
+    std::ranges::shuffle(active, random);
+    for (Progress& progress : active) {
+      schedule.poll();
+      const Estimate& so_far = progress.trial->record.seconds;
+      const double next = so_far.median * progress.trial->share;
+      if (so_far.samples == 0 || progress.is_cheap() ||
+          (clock.seconds() + next < schedule.seconds && progress.spent + next < each)) {
+        progress.take_sample();
+      } else {
+        progress.spent = greater(each, 0.0);
+      }
+    }
+    Estimate best = active[0].trial->record.seconds;
+    for (const Trial& trial : trials) {
+      if (trial.record.has_time() && trial.record.seconds.median < best.median)
+        best = trial.record.seconds;
+    }
+    std::erase_if(active, [&](const Progress& progress) {
+      const Estimate& so_far = progress.trial->record.seconds;
+      return (!progress.is_cheap() && rule.is_met(so_far, progress.spent)) ||
+             (schedule.drops_losers && is_clear_loser(so_far, best));
+    });
+  }
+}
+
+std::function<Sample()> by_stopwatch(std::function<void()> work) {
+  return [work = std::move(work)] {
+    const double before = thread_seconds();
+    const double seconds = seconds_for(work);
+    return Sample{.seconds = seconds, .cpu_seconds = thread_seconds() - before};
+  };
+}
+
+const Record* fastest(std::span<const Record> records,
+                      const std::function<bool(const Record&)>& accepts) {
+  const Record* best = nullptr;
+  for (const Record& record : records) {
+    if (!record.has_time() || (accepts && !accepts(record))) continue;
+    if (best == nullptr || record.seconds.median < best->seconds.median) best = &record;
+  }
+  return best;
+}
+
+void rank(std::span<Record> records) {
+  const Record* best = fastest(records);
+  for (Record& record : records) {
+    record.rank =
+        record.has_time() && !is_faster(best->seconds, record.seconds) ? Rank::tied : Rank::slower;
+    if (&record == best) record.rank = Rank::best;
+  }
+}
+
+}  // namespace breakeven::measure

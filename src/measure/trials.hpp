@@ -1,0 +1,42 @@
+// Verifies variants of a job, then times them in turns until each is known well enough.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "measure/records.hpp"
+
+namespace breakeven::measure {
+
+struct Trial {
+  Record record;
+  std::function<Sample()> run;
+  /// Untimed, before each run: restores what a run changes, and for a cold run empties the caches.
+  std::function<void(bool is_cold)> prepare = [](bool) {};
+  /// Before and after the first run. A trial with no check is a phase of another.
+  std::function<void()> poison = [] {};
+  std::function<std::string()> check = nullptr;
+  bool has_warm_runs = false;
+  double share = 1;  ///< of the job that a run does
+};
+
+struct Schedule {
+  double seconds = 1;
+  bool drops_losers = false;  ///< only the winner and its ties need to be known well
+  std::function<void()> poll = [] {};
+};
+
+/// Fills in each record. Every trial runs at least once, whatever the time.
+void run_trials(std::span<Trial> trials, const Schedule& schedule);
+
+/// Times work that is complete when it returns.
+std::function<Sample()> by_stopwatch(std::function<void()> work);
+
+/// Marks the fastest right record as best, and those that it does not beat clearly as tied.
+void rank(std::span<Record> records);
+
+/// The fastest right record for which `accepts` holds, or null.
+const Record* fastest(std::span<const Record> records,
+                      const std::function<bool(const Record&)>& accepts = nullptr);
+
+}  // namespace breakeven::measure

@@ -1,0 +1,27 @@
+// What records mean, in sentences.
+#pragma once
+
+#include "measure/records.hpp"
+
+namespace breakeven::measure {
+
+/// Such as "GPU, pinned memory".
+std::string describe(Scope scope);
+
+/// Such as "256", "16 x 16" or "128, 4 a thread, TILE=8".
+std::string describe(const Launch& launch);
+
+/// Such as "12.5x".
+std::string format_ratio(double ratio);
+
+/// Sets the speed-ups, the operations that repay the copies and the verdict, from one job's
+/// variants.
+void judge_variants(const std::vector<Record>& records, Section& section);
+
+/// The winner and its ties, among ranked launches.
+std::string launch_verdict(const std::vector<Record>& records);
+
+/// Fails the section if a record is wrong, and notes what the reader should know of the samples.
+void review(Section& section);
+
+}  // namespace breakeven::measure
