@@ -23,6 +23,8 @@ dependencies:
   - fmt=12.2.0
   - nlohmann_json=3.12.0
   - inja=3.5.0
+  - simdutf=8.2.0
+  - zlib=1.3.2
   - plotly=7.1.0
   - dlpack=1.3
   - fast_float=8.1.0

@@ -17,10 +17,10 @@ def results_of(*arguments: str) -> Any:
 
 
 def against_nsight(operation: str, size: str) -> None:
-    arguments = ["compare", operation, "--size", size, "--budget", "0.5"]
-    ours = next(each for each in results_of(*arguments) if each["includes"] == "kernel")
+    arguments = ["tune", operation, "--size", size, "--budget", "0.5"]
+    ours = results_of(*arguments)[0]  # the first launches are of this setting
     flags = "--csv --clock-control none --metrics gpu__time_duration.sum --print-units base"
-    filters = "--kernel-name regex:textbook --launch-count 3 --kill yes"
+    filters = "--kernel-name regex:textbook --launch-count 2 --kill yes"
     profiled = subprocess.run(
         ["ncu", *flags.split(), *filters.split(), "breakeven", *arguments],
         capture_output=True,

@@ -71,14 +71,17 @@ __global__ void textbook_sum(const TextbookJob job) {
 template <class T, int Count>
 __device__ void multiply_entries(const TextbookJob& job, int64_t row, int64_t col) {
   if (row >= job.rows || col >= job.cols) return;
-  const T* b = static_cast<const T*>(job.b) + col;
+  const T* __restrict__ b = static_cast<const T*>(job.b) + col;
+  const T* __restrict__ a[Count];
+  BE_UNROLL
+  for (int i = 0; i < Count; ++i)
+    a[i] = static_cast<const T*>(job.a) + lesser(row + i, job.rows - 1) * job.depth;
   T sums[Count] = {};
+  // As far as nvcc unrolls the usual loop over an int.
+#pragma unroll(16 / Count)
   for (int64_t p = 0; p < job.depth; ++p, b += job.cols) {
     BE_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      const T* a = static_cast<const T*>(job.a) + lesser(row + i, job.rows - 1) * job.depth;
-      sums[i] = plus_product(sums[i], a[p], *b);
-    }
+    for (int i = 0; i < Count; ++i) sums[i] = plus_product(sums[i], a[i][p], *b);
   }
   BE_UNROLL
   for (int i = 0; i < Count; ++i) {

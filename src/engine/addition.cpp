@@ -28,7 +28,7 @@ int64_t add_in_pieces(Location device, AddJob job, const Options& options, bool 
   };
   const int64_t bytes_each =
       host_size(job.out) + host_size(job.a) + (passes_b_by_value ? 0 : host_size(job.b));
-  Piecewise worker(device, options.stream, bytes_each * element_count(loop.shape));
+  Piecewise worker(device, options.stream, bytes_each * element_count(loop.shape), job.a);
   const Dims numbering = row_major_strides(loop.shape);
   const Tiling tiling(loop.shape, cut_to(loop.shape, numbering, worker.most_elements(bytes_each)));
 

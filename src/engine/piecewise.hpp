@@ -8,8 +8,8 @@ namespace breakeven {
 
 class Piecewise {
  public:
-  /// `host_bytes` of the job's arrays lie in host memory.
-  Piecewise(Location device, void* caller_stream, int64_t host_bytes);
+  /// `host_bytes` of the job's arrays lie in host memory. `first` stands for them all.
+  Piecewise(Location device, void* caller_stream, int64_t host_bytes, const ConstView& first);
 
   Backend& backend() { return gpu_ ? static_cast<Backend&>(*gpu_) : cpu_; }
 
@@ -26,6 +26,7 @@ class Piecewise {
   cpu::CpuBackend cpu_;
   std::unique_ptr<cuda::GpuBackend> gpu_;
   int64_t host_bytes_;
+  bool is_pinned_;
 };
 
 }  // namespace breakeven

@@ -41,7 +41,7 @@ int64_t sum_in_pieces(Location device, const ConstView& terms, const View& out,
     return view.location.is_gpu() ? 0 : byte_count(view);
   };
   const int64_t moved = host_bytes(terms) + host_bytes(out);
-  Piecewise worker(device, options.stream, moved);
+  Piecewise worker(device, options.stream, moved, terms);
   const int64_t most =
       worker.most_elements(ceil_div(moved, greater(count, element_count(out.shape))));
 

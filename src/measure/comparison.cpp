@@ -143,7 +143,8 @@ class Comparison {
         rows_.push_back({&variant, predicted_record(lab_, workload_, variant, scope)});
       return;
     }
-    const double allowed = seconds_ * (variant.is_contender ? 0.6 : 0.1);
+    // A shorter part would say little about the whole.
+    const double allowed = greater(0.3, seconds_ * (variant.is_contender ? 0.6 : 0.1));
     if (auto part = detail_ == Detail::contenders ? std::nullopt
                                                   : part_in_time(lab_, workload_, index, allowed)) {
       const Workload& kept = parts_.emplace_back(std::move(*part));

@@ -5,6 +5,7 @@
 
 #include "core/threads.hpp"
 #include "cpu/backend.hpp"
+#include "cpu/cache.hpp"
 #include "cuda/gpu.hpp"
 #include "measure/random_data.hpp"
 #include "measure/stopwatch.hpp"
@@ -126,7 +127,9 @@ double copy_seconds(const View& host, Location gpu, const StoppingRule& rule) {
 }
 
 int64_t probe_bytes(Location device) {
-  int64_t bytes = lesser(available_host_memory() / 16, (device.is_gpu() ? 512 : 256) * mebibyte);
+  int64_t bytes =
+      lesser(available_host_memory() / 16,
+             device.is_gpu() ? 512 * mebibyte : greater(256 * mebibyte, 4 * cpu::cache_bytes()));
   if (device.is_gpu()) bytes = lesser(bytes, cuda::open(device.gpu)->available_memory() / 8);
   return greater<int64_t>(16, bytes / mebibyte) * mebibyte;
 }

@@ -15,8 +15,8 @@ namespace {
 using cuda::Wait;
 
 constexpr std::array wait_names = {"auto", "spin", "yield", "block"};
-constexpr const char* own_parts = "a part each";
-constexpr const char* whole_inputs = "whole inputs each";
+constexpr const char* own_parts = "own parts";
+constexpr const char* whole_inputs = "whole inputs";
 
 struct Setting {
   int streams;
@@ -85,13 +85,11 @@ class StreamedAdd {
       ends.push_back(mark);
     });
     const std::vector<double> seconds = instruments_.take_marks();
-    // One engine serves each phase, so a step starts no earlier than the last stream's has ended.
     for (size_t i = 0; i < spans.size(); ++i) {
+      spans[i].start = seconds[ends[i] - 1];
       spans[i].end = seconds[ends[i]];
-      const double queued_behind = i >= 3 && spans[i - 3].end < spans[i].end ? spans[i - 3].end : 0;
-      spans[i].start = greater(seconds[ends[i] - 1], queued_behind);
     }
-    return spans;
+return spans;
   }
 
  private:
@@ -99,6 +97,19 @@ class StreamedAdd {
   TextbookKernel kernel_;
   Stage& stage_;
 };
+
+/// How long at least one stream is in this phase.
+double busy_seconds(std::vector<Span> spans, std::string_view phase) {
+  std::ranges::sort(spans, {}, &Span::start);
+  double busy = 0;
+  double reached = 0;
+  for (const Span& span : spans) {
+    if (span.phase != phase || span.end <= reached) continue;
+    busy += span.end - greater(span.start, reached);
+    reached = span.end;
+  }
+  return busy;
+}
 
 std::vector<Setting> settings_for(const StreamChoices& choices) {
   const auto [fewest, most] = std::ranges::minmax(choices.counts);
@@ -182,12 +193,8 @@ void compare_streams(Lab& lab, const Problem& problem, const StreamChoices& choi
     const Setting& setting = settings[i];
     streamed.timeline(setting);  // makes the events, which the next one then does not wait for
     const std::vector<Span> spans = streamed.timeline(setting);
-    Phases& phases = records[i].phases;
-    for (size_t step = 0; step < spans.size(); ++step) {
-      *std::array{&phases.upload, &phases.compute, &phases.download}[step % 3] +=
-          spans[step].end - spans[step].start;
-    }
-    const bool is_shown = setting.memory == Scope::pinned && setting.wait == settings[0].wait &&
+    records[i].phases = {0, 0, busy_seconds(spans, "upload"), busy_seconds(spans, "compute"), busy_seconds(spans, "download")};
+const bool is_shown = setting.memory == Scope::pinned && setting.wait == settings[0].wait &&
                           !setting.uploads_everything;
     if (is_shown && (setting.streams == fewest || setting.streams == most)) {
       section.timeline.insert(section.timeline.end(), spans.begin(), spans.end());

@@ -10,7 +10,8 @@ const SCOPES = {
   ordinary: ["GPU, ordinary memory", "#d9660a"],
 };
 const PHASES = { upload: "#0b66c2", compute: "#0a9a6c", download: "#d9660a" };
-const SECONDS = { tickformat: "~s", ticksuffix: "s", hoverformat: ".3s" };
+// A new object each time, because Plotly writes into the axes that it is given.
+const timeAxis = (more) => ({ tickformat: "~s", ticksuffix: "s", hoverformat: ".3s", ...more });
 
 // Plotly reads tags in its labels.
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
@@ -42,8 +43,8 @@ function sizeChart(section, results) {
     fillcolor: SCOPES[found.from][1], opacity: 0.18, line: { width: 0 },
   }));
   const title = "Time against size" + (shapes.length ? "; bands mark where the GPU starts to win" : "");
-  const xaxis = { type: "log", title: { text: plain(section.size_unit) } };
-  return [title, traces, { shapes, xaxis, yaxis: { type: "log", dtick: 1, ...SECONDS } }];
+  const xaxis = { type: "log", dtick: 1, title: { text: plain(section.size_unit) } };
+  return [title, traces, { shapes, xaxis, yaxis: timeAxis({ type: "log", dtick: 1 }) }];
 }
 
 function phaseChart(title, results) {
@@ -60,7 +61,7 @@ function phaseChart(title, results) {
       marker: { symbol: "diamond", size: 10, color: "white", line: { width: 2, color: "#1d2430" } },
     },
   ];
-  const layout = { barmode: "stack", xaxis: SECONDS, yaxis: { autorange: "reversed", automargin: true } };
+  const layout = { barmode: "stack", xaxis: timeAxis(), yaxis: { autorange: "reversed", automargin: true } };
   return trips.length ? [[`Phases: ${title}`, traces, layout]] : [];
 }
 
@@ -74,7 +75,7 @@ function launchCharts(title, results) {
   const curves = families.slice(0, 8).map(([name, some]) =>
     line(plain(name), groups(some, threads).sort((a, b) => a[0] - b[0]).map(([, same]) => fastest(same)), threads));
   const xaxis = { type: "log", tickvals: ascending(results.map(threads)), title: { text: "threads in a block" } };
-  const charts = [[`Block size: ${title}`, curves, { xaxis, yaxis: { rangemode: "tozero", ...SECONDS } }]];
+  const charts = [[`Block size: ${title}`, curves, { xaxis, yaxis: timeAxis({ rangemode: "tozero" }) }]];
 
   const isFlat = results.every(({ launch }) => launch.block[1] === 1);
   const across = ({ launch }) => String(launch.block[0]);
@@ -99,7 +100,7 @@ function timelineChart(spans) {
     y: some.map(lane), base: some.map((span) => span.start), x: some.map((span) => span.end - span.start),
   }));
   const yaxis = { type: "category", autorange: "reversed", title: { text: "stream" }, automargin: true };
-  return ["Streams from pinned memory, by recorded events", traces, { barmode: "overlay", xaxis: SECONDS, yaxis }];
+  return ["Streams from pinned memory, by recorded events; a bar includes its wait for the link", traces, { barmode: "overlay", xaxis: timeAxis(), yaxis }];
 }
 
 function chartsOf(section, index) {
