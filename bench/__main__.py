@@ -6,7 +6,17 @@ import importlib
 import breakeven as be
 import harness
 
-SUITES = ["integers", "floats", "shapes", "arrays", "transfers", "auto", "measuring", "accuracy"]
+SUITES = [
+    "integers",
+    "floats",
+    "shapes",
+    "arrays",
+    "transfers",
+    "auto",
+    "measuring",
+    "tuning",
+    "accuracy",
+]
 
 
 def main() -> None:

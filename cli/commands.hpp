@@ -6,6 +6,7 @@
 
 #include "ops/call.hpp"
 #include "reports.hpp"
+#include "tune/request.hpp"
 
 namespace breakeven::cli {
 
@@ -43,12 +44,15 @@ struct OperationArguments {
 int run_operation(Op op, const OperationArguments& arguments);
 
 struct QuestionArguments {
-  std::vector<std::string> words;  ///< an operation and its files
+  std::vector<std::string> words;  ///< an operation and its files, or a file with a kernel
   std::string size;
   std::string profile;
   int experiment = 0;
   std::vector<int> streams;
   std::string wait;
+  bool lists = false;
+  tune::Request kernel;
+  bool has_kernel_flags = false;
   CallArguments call;
   ReportArguments report;
 };

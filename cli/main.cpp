@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <breakeven/breakeven.hpp>
 
+#include <csignal>
 #include "commands.hpp"
 
 namespace breakeven::cli {
@@ -62,6 +63,35 @@ void add_operations(CLI::App& app, OperationArguments& arguments, int& status) {
            "0 sums each column, and 1 each row");
 }
 
+void add_kernel_options(CLI::App& command, QuestionArguments& arguments) {
+  tune::Request& kernel = arguments.kernel;
+  const auto add = [&](const char* name, auto& value, const char* words, const char* help) {
+    return add_word(command, name, value, words, help)
+        ->group("Your own kernel")
+        ->allow_extra_args(false)
+        ->each([&](const std::string&) { arguments.has_kernel_flags = true; });
+  };
+  command
+      .add_flag_callback(
+          "--list", [&] { arguments.has_kernel_flags = arguments.lists = true; },
+          "Only show the kernels, and what would be assumed")
+      ->group("Your own kernel");
+  add("--kernel", kernel.kernel, "NAME", "Which one, such as add or 'mul<float,16>'");
+  add("--cpu", kernel.cpu, "FUNCTION", "Its CPU twin in the same file, which is the reference");
+  add("--expect", kernel.expects, "NAME=FILE", "The right values of an output");
+  add("--arg", kernel.args, "NAME=SPEC", "A value, in, out, inout, len:N*N, fill:0, or a file");
+  add("--block", kernel.blocks, "128,256|16x16", "The blocks to try");
+  add("--grid", kernel.grids, "FORMULA", "Such as 'ceil(n/block.x)'");
+  add("--shared", kernel.shared, "FORMULA", "Bytes of dynamic shared memory");
+  add("--param", kernel.params, "NAME=V1,V2", "Values to try for a macro or a template parameter");
+  add("--where", kernel.wheres, "CONDITION", "Only settings that meet it");
+  add("--timeout", kernel.timeout, "SECONDS", "For one run (10; 60 for the CPU twin)");
+  add("--tolerance", kernel.tolerance, "RELATIVE",
+      "For floats, where rounding is not all that may differ");
+  add("-I", kernel.include_folders, "DIR", "A folder of headers");
+  add("-D", kernel.defines, "MACRO[=VALUE]", "Defines a macro");
+}
+
 void add_questions(CLI::App& app, QuestionArguments& arguments, int& status) {
   const auto add = [&](const char* name, const char* help, const char* words_help,
                        int (*run)(const QuestionArguments&)) -> CLI::App& {
@@ -75,13 +105,16 @@ void add_questions(CLI::App& app, QuestionArguments& arguments, int& status) {
     return command;
   };
   CLI::App& compare = add("compare", "Is the GPU worth it, and from what size?",
-                          "add, increment, sum or matmul, and perhaps its files. With nothing, the "
+                          "add, increment, sum or matmul, perhaps with its files; or a file with a "
+                          "kernel. With nothing, the "
                           "six classic experiments",
                           run_compare);
   add_word(compare, "--experiment", arguments.experiment, "N", "Only this experiment, from 1 to 6")
       ->check(CLI::Range(1, 6).description(""));
   add_word(compare, "--profile", arguments.profile, "NAME|FILE",
            "Predict the GPU's side, from h100 or a file of calibrate's");
+
+  add_kernel_options(compare, arguments);
 
   CLI::App& streams =
       add("streams", "Do streams help a sum of two arrays?", "Perhaps its two files", run_streams);
@@ -90,10 +123,11 @@ void add_questions(CLI::App& app, QuestionArguments& arguments, int& status) {
       ->allow_extra_args(false);
   add_word(streams, "--wait", arguments.wait, "spin|yield|block|auto", "Only this way of waiting");
 
-  add("tune", "Which launch settings are best?",
-      "add, increment, sum or matmul, and perhaps its files", run_tune)
-      .get_option("what")
-      ->required();
+  CLI::App& tune =
+      add("tune", "Which launch settings are best?",
+          "add, increment, sum or matmul; or a file with a kernel, whose code is run", run_tune);
+  tune.get_option("what")->required();
+  add_kernel_options(tune, arguments);
 }
 
 int run(int argc, char** argv) {
@@ -138,6 +172,9 @@ int main(int argc, char** argv) {
   using namespace breakeven;
   try {
     return cli::run(argc, argv);
+  } catch (const cli::Interrupted&) {
+    std::signal(SIGINT, SIG_DFL);
+    return std::raise(SIGINT);
   } catch (const FileError& error) {
     return cli::fail(error.what(), cli::exit_bad_input);
   } catch (const ValueError& error) {

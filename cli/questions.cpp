@@ -1,5 +1,6 @@
 #include "measure/questions.hpp"
 
+#include <fmt/format.h>
 #include "commands.hpp"
 
 namespace breakeven::cli {
@@ -16,6 +17,8 @@ measure::Setup setup_of(const QuestionArguments& arguments) {
 /// Asks about an operation, on the files that are named or else on random data.
 int ask(const QuestionArguments& arguments, Op op, const std::vector<std::string>& files,
         const auto& answer) {
+  if (arguments.has_kernel_flags)
+    throw ValueError("flags such as --block and --list are for a file with your own kernel");
   measure::Question question{{.op = op, .options = arguments.call.options()},
                              measure::Size::parse(arguments.size)};
   std::vector<std::string> inputs = files;
@@ -29,9 +32,26 @@ int ask(const QuestionArguments& arguments, Op op, const std::vector<std::string
   return publish(report, arguments.report);
 }
 
-int ask_about_words(const QuestionArguments& arguments, const auto& answer) {
+int ask_about_kernel(const QuestionArguments& arguments, const auto& answer) {
+  tune::Request request = arguments.kernel;
+  request.path = arguments.words[0];
+  request.size = measure::Size::parse(arguments.size);
+  if (arguments.words.size() > 1)
+    throw ValueError(fmt::format(
+        "'{}' is not an operation, and a kernel's data is given by --arg NAME=FILE", request.path));
+  if (!arguments.call.dtype.empty())
+    throw ValueError("a kernel's types come from its source, so --dtype does not apply");
+  arguments.report.check({request.path == "-" ? "" : request.path});
+  const measure::Report report =
+      arguments.lists ? tune::list_kernels(request) : answer(setup_of(arguments), request);
+  return publish(report, arguments.report);
+}
+
+int ask_about_words(const QuestionArguments& arguments, const auto& about_operation,
+                    const auto& about_kernel) {
+  if (!is_op(arguments.words[0])) return ask_about_kernel(arguments, about_kernel);
   return ask(arguments, parse_op(arguments.words[0]),
-             {arguments.words.begin() + 1, arguments.words.end()}, answer);
+             {arguments.words.begin() + 1, arguments.words.end()}, about_operation);
 }
 
 }  // namespace
@@ -40,7 +60,7 @@ int run_compare(const QuestionArguments& arguments) {
   if (!arguments.words.empty()) {
     if (arguments.experiment != 0)
       throw ValueError("give either --experiment or something to compare, not both");
-    return ask_about_words(arguments, measure::compare);
+    return ask_about_words(arguments, measure::compare, tune::compare_kernel);
   }
   if (!arguments.size.empty() || !arguments.call.dtype.empty()) {
     throw ValueError(
@@ -63,7 +83,7 @@ int run_streams(const QuestionArguments& arguments) {
 }
 
 int run_tune(const QuestionArguments& arguments) {
-  return ask_about_words(arguments, measure::tune);
+  return ask_about_words(arguments, measure::tune, tune::tune_kernel);
 }
 
 }  // namespace breakeven::cli

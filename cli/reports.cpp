@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include <csignal>
 #include <utility>
 #include "commands.hpp"
 #include "io/files.hpp"
@@ -15,6 +16,8 @@
 
 namespace breakeven::cli {
 namespace {
+
+volatile std::sig_atomic_t is_interrupted = 0;
 
 bool is_terminal(FILE* stream) {
   const char* kind = std::getenv("TERM");
@@ -63,12 +66,19 @@ void ReportArguments::check(std::vector<std::string> others) const {
 }
 
 measure::Setup setup_with_progress(const ReportArguments& arguments) {
-  measure::Setup setup{.budget_seconds = arguments.budget};
-  if (is_terminal(stderr)) {
-    setup.progress = [bar = std::make_shared<ProgressBar>()](
-                         const std::string& doing, double share) { bar->show(doing, share); };
-  }
-  return setup;
+  // A second Ctrl-C ends the program at once.
+  struct sigaction action{};
+  action.sa_handler = [](int) { is_interrupted = 1; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  const auto bar = is_terminal(stderr) ? std::make_shared<ProgressBar>() : nullptr;
+  return {.budget_seconds = arguments.budget,
+          .progress = [bar](const std::string& doing, double share) {
+            if (is_interrupted != 0)
+              throw Interrupted();  // NOLINT(bugprone-std-exception-baseclass): no handler of
+                                    // errors may take it
+            if (bar) bar->show(doing, share);
+          }};
 }
 
 int publish(const measure::Report& report, const ReportArguments& arguments, bool is_stdout_taken,

@@ -18,6 +18,10 @@ struct ReportArguments {
   void check(std::vector<std::string> others) const;
 };
 
+/// Thrown by a setup's progress after Ctrl-C, so that temporary files and processes are cleared
+/// away.
+struct Interrupted {};
+
 /// Shows a bar on standard error, if that is a terminal, for as long as the setup or a copy lives.
 measure::Setup setup_with_progress(const ReportArguments& arguments);
 

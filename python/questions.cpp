@@ -12,6 +12,8 @@
 #include "report/html.hpp"
 #include "report/json.hpp"
 #include "report/terminal.hpp"
+#include "tune/request.hpp"
+#include "tune/search.hpp"
 
 namespace breakeven::python {
 namespace {
@@ -58,6 +60,54 @@ Report streams(const Setup& setup, const measure::Question& question, std::vecto
   return measure::streams(setup, question, choices);
 }
 
+/// Takes the fields of a request from a dict, and keeps its arrays alive while `answer` runs.
+Report ask_about_kernel(Word question, const Setup& setup, const nb::dict& fields) {
+  tune::Request request{.size = measure::Size::parse(nb::cast<Word>(fields["size"]))};
+  const auto read = [&](const char* name, auto& field) {
+    field = nb::cast<std::decay_t<decltype(field)>>(fields[name]);
+  };
+  read("path", request.path);
+  read("text", request.text);
+  read("kernel", request.kernel);
+  read("cpu", request.cpu);
+  read("args", request.args);
+  read("expects", request.expects);
+  read("params", request.params);
+  read("where", request.wheres);
+  read("block", request.blocks);
+  read("grid", request.grids);
+  read("shared", request.shared);
+  read("include", request.include_folders);
+  read("define", request.defines);
+  read("timeout", request.timeout);
+  read("tolerance", request.tolerance);
+  std::vector<PyArray> arrays;
+  for (const auto& [name, values] :
+       {std::pair("given", &request.given), std::pair("expected", &request.expected)}) {
+    for (const nb::handle pair : fields[name]) {
+      const PyArray& array = arrays.emplace_back(PyArray::input(pair[1], "tune"));
+      if (array.view().location.is_gpu())
+        throw TypeError("a kernel runs in another process, so its arrays must lie on the host");
+      values->push_back({nb::cast<std::string>(pair[0]), array.view()});
+    }
+  }
+  const nb::gil_scoped_release release;
+  if (question == "list") return tune::list_kernels(request);
+  return question == "tune" ? tune::tune_kernel(setup, request)
+                            : tune::compare_kernel(setup, request);
+}
+
+/// How many settings the search tries until one is within `goal` seconds. A time of 0 is a failure.
+int replay_search(const std::vector<std::vector<double>>& points,
+                  const std::vector<double>& seconds, double goal, uint64_t seed) {
+  tune::Search search(points, seed);
+  for (int tried = 1;; ++tried) {
+    const int point = search.suggest(1).at(0);
+    if (seconds.at(point) > 0 && seconds[point] <= goal) return tried;
+    search.tell(point, seconds[point] > 0 ? std::optional(seconds[point]) : std::nullopt);
+  }
+}
+
 }  // namespace
 
 void bind_questions(nb::module_& module) {
@@ -73,6 +123,9 @@ void bind_questions(nb::module_& module) {
       .def("csv", &report::to_csv)
       .def("html", &report::to_html)
       .def("html_tables", &report::to_html_tables);
+  module.def("_ask_about_kernel", &ask_about_kernel);
+  module.def("_replay_search", &replay_search, nb::call_guard<nb::gil_scoped_release>());
+  module.def("_is_op", &is_op);
   module.def("_write_file", &io::write_file);
   module.def("_compare", asking(measure::compare), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg());

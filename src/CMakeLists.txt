@@ -1,5 +1,7 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(hwy REQUIRED)
+find_package(Eigen3 REQUIRED)
+find_package(simdutf REQUIRED)
 find_package(FastFloat REQUIRED)
 find_path(INJA_INCLUDE_DIR inja/inja.hpp REQUIRED)
 # oneDNN's and OpenBLAS's own packages would also ask for OpenCL and Fortran.
@@ -8,7 +10,7 @@ find_path(DNNL_INCLUDE_DIR dnnl.h REQUIRED)
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
 find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 
-set(folders core numeric cpu plan engine ops io measure report)
+set(folders core numeric cpu plan engine ops io measure tune report)
 list(TRANSFORM folders APPEND /*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
 
@@ -21,7 +23,7 @@ target_include_directories(breakeven
 target_include_directories(breakeven SYSTEM PRIVATE
   ${INJA_INCLUDE_DIR} ${DNNL_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIR})
 target_compile_definitions(breakeven PRIVATE
-  BREAKEVEN_VERSION="${PROJECT_VERSION}"
+  BREAKEVEN_VERSION="${PROJECT_VERSION}" EIGEN_DONT_PARALLELIZE
   # The kernels gain nothing from the targets between SSE2, AVX2 and AVX-512.
   "$<$<COMPILE_LANGUAGE:CXX>:HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|(HWY_AVX3-1))>")
 target_compile_options(breakeven PRIVATE
@@ -30,7 +32,8 @@ target_link_options(breakeven PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-un
 # Where LLVM's OpenMP stands in for GNU's, only the loader can match its symbols' versions.
 target_link_options(breakeven INTERFACE LINKER:--allow-shlib-undefined)
 target_link_libraries(breakeven PRIVATE
-  fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy OpenMP::OpenMP_CXX
+  Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy simdutf::simdutf
+  OpenMP::OpenMP_CXX
   ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
 
 # For BE_EMBED in `source`: the files that follow, each by its path from the project's root.
@@ -40,6 +43,7 @@ function(embed source)
     COMPILE_OPTIONS "-Wa,-I${PROJECT_SOURCE_DIR};-Wa,-I${PROJECT_BINARY_DIR}")
 endfunction()
 embed(plan/profile.cpp profiles/h100.json)
+embed(tune/compiler.cpp src/tune/describe.cuh.in)
 
 # The chart library of the HTML report comes from Python's plotly package.
 find_file(PLOTLY_JS plotly.min.js REQUIRED
@@ -51,7 +55,8 @@ embed(report/html.cpp ${page_files} ${PROJECT_BINARY_DIR}/plotly.min.js)
 # The command, the Python module and the tests also use the headers under src/.
 add_library(breakeven_internal INTERFACE)
 target_include_directories(breakeven_internal INTERFACE .)
-target_link_libraries(breakeven_internal INTERFACE breakeven fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(breakeven_internal INTERFACE
+  breakeven Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
 
 if(NOT BREAKEVEN_CUDA)
   target_sources(breakeven PRIVATE cuda/absent.cpp)

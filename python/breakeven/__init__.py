@@ -16,7 +16,8 @@ from ._core import (
     release_memory,
     sum,
 )
-from ._questions import compare, streams, tune
+from ._kernels import KernelOptions
+from ._questions import compare, kernels, streams, tune
 from ._report import Report
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "DeviceError",
     "Explanation",
     "GpuInfo",
+    "KernelOptions",
     "Machine",
     "Report",
     "__version__",
@@ -32,6 +34,7 @@ __all__ = [
     "devices",
     "explain",
     "increment",
+    "kernels",
     "matmul",
     "pinned_empty",
     "release_memory",

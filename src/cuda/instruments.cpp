@@ -4,8 +4,10 @@
 
 #include <thread>
 
+#include <map>
 #include "core/units.hpp"
 #include "cuda/gpu.hpp"
+#include "cuda/guarded_memory.hpp"
 #include "cuda/kernel_timer.hpp"
 #include "cuda/textbook.hpp"
 
@@ -93,6 +95,21 @@ class CudaInstruments final : public Instruments {
     return seconds;
   }
 
+  Kernel load_kernel(const std::string& cubin_path, const std::string& entry) override {
+    cudaLibrary_t& library = libraries_[cubin_path];
+    if (library == nullptr)
+      check(cudaLibraryLoadFromFile(&library, cubin_path.c_str(), nullptr, nullptr, 0, nullptr,
+                                    nullptr, 0),
+            "loading a kernel");
+    cudaKernel_t kernel = nullptr;
+    check(cudaLibraryGetKernel(&kernel, library, entry.c_str()), "loading a kernel");
+    return kernel;
+  }
+
+  Buffer allocate_guarded(int64_t bytes, int alignment) override {
+    return cuda::allocate_guarded(gpu_.index, bytes, alignment);
+  }
+
   Kernel textbook_kernel(Op op, DType dtype, int per_thread) const override {
     return find_textbook_kernel(op, dtype, per_thread);
   }
@@ -132,6 +149,7 @@ class CudaInstruments final : public Instruments {
   int marked_ = 0;
   Event sleeper_ = make_event(cudaEventBlockingSync | cudaEventDisableTiming);
   std::optional<KernelTimer> timer_;
+  std::map<std::string, cudaLibrary_t> libraries_;
 };
 
 }  // namespace

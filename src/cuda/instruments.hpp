@@ -7,6 +7,7 @@
 
 #include <string>
 #include <vector>
+#include "core/host_memory.hpp"
 #include "core/op.hpp"
 #include "numeric/textbook.hpp"
 
@@ -64,6 +65,12 @@ class Instruments {
   virtual int mark(int stream) = 0;
   /// Waits, then gives each mark's seconds after the first, and forgets them.
   virtual std::vector<double> take_marks() = 0;
+
+  /// Each file is loaded once, and stays.
+  virtual Kernel load_kernel(const std::string& cubin_path, const std::string& entry) = 0;
+
+  /// Memory past whose end every access is a fault.
+  virtual Buffer allocate_guarded(int64_t bytes, int alignment) = 0;
 
   /// Takes a TextbookJob. A thread handles 1, 2, 4 or 8 neighbouring elements; in a product,
   /// entries of one column, or for 0 a whole row. A sum needs 8 bytes of shared memory for each

@@ -28,32 +28,39 @@ Profile::Gpu read_predicted_gpu(const std::string& name) {
 
 }  // namespace
 
+Report survey(const Setup& setup) {
+  Report report{devices()};
+  if (!setup.profile.empty()) {
+    report.predicted_gpu = read_predicted_gpu(setup.profile).name;
+    report.no_gpu_reason = "a profile stands in for one";
+  } else if (setup.device == Location::host()) {
+    report.no_gpu_reason = "only the CPU was asked for";
+  } else if (const std::optional<int> index =
+                 setup.device ? setup.device->gpu : first_usable_gpu()) {
+    report.gpu = cuda::usable_gpu(*index).index;
+  } else {
+    report.no_gpu_reason = report.machine.no_gpu_reason;
+  }
+  return report;
+}
+
 Lab::Lab(const Setup& setup, double seconds, std::optional<double> seconds_with_gpu)
     : setup_(setup), budget_(setup.budget_seconds.value_or(seconds)) {
   if (!(budget_ > 0)) throw ValueError("the budget must be a positive number of seconds");
   const bool was_started = cuda::is_started();
-  if (!setup.profile.empty()) {
-    predicted_ = read_predicted_gpu(setup.profile);
-    report_.predicted_gpu = predicted_->name;
-    report_.no_gpu_reason = "a profile stands in for one";
-  } else if (setup.device == Location::host()) {
-    report_.no_gpu_reason = "only the CPU was asked for";
-  } else if (const std::optional<int> index =
-                 setup.device ? setup.device->gpu : first_usable_gpu()) {
-    try {
-      start_gpu(Location::on_gpu(*index), false);
-      if (!was_started) start_up_ = clock_.seconds();
-      instruments_ = cuda::open_instruments(*index);
-      gpu_ = Location::on_gpu(*index);
-      report_.gpu = *index;
-      budget_ = setup.budget_seconds.value_or(seconds_with_gpu.value_or(seconds));
-    } catch (const MemoryError& error) {
-      if (setup.device) throw;
-      report_.no_gpu_reason = error.what();
-    }
+  report_ = survey(setup);
+  if (!setup.profile.empty()) predicted_ = read_predicted_gpu(setup.profile);
+  if (!report_.no_gpu_reason.empty()) return;
+  try {
+    start_gpu(Location::on_gpu(report_.gpu), false);
+    if (!was_started) start_up_ = clock_.seconds();
+    instruments_ = cuda::open_instruments(report_.gpu);
+    gpu_ = Location::on_gpu(report_.gpu);
+    budget_ = setup.budget_seconds.value_or(seconds_with_gpu.value_or(seconds));
+  } catch (const MemoryError& error) {
+    if (setup.device) throw;
+    report_.no_gpu_reason = error.what();
   }
-  report_.machine = devices();
-  if (!gpu_ && report_.no_gpu_reason.empty()) report_.no_gpu_reason = report_.machine.no_gpu_reason;
 }
 
 void Lab::require_gpu() const {

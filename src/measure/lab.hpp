@@ -19,6 +19,9 @@ struct Setup {
   std::function<void(const std::string& doing, double share)> progress;
 };
 
+/// A report with no sections: the machine, and which GPU is to be used or why none is.
+Report survey(const Setup& setup);
+
 class Lab {
  public:
   /// The seconds are the budget unless the setup has one.

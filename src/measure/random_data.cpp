@@ -33,7 +33,7 @@ Float normal(uint64_t bits) {
 template <class Element>
 BE_PORTABLE Element random_element(uint64_t bits, Fill fill) {
   if constexpr (std::is_floating_point_v<Element>) {
-    return normal<Element>(bits);
+    return fill.is_positive ? std::abs(normal<Element>(bits)) : normal<Element>(bits);
   } else if constexpr (std::is_same_v<Element, Bool>) {
     return {static_cast<uint8_t>(bits & 1)};
   } else {

@@ -5,9 +5,11 @@
 
 namespace breakeven::measure {
 
-/// Floats are always normal.
+/// Floats are normal.
 struct Fill {
   std::uint64_t values = 0;  ///< integers lie in 0..values - 1; 0 stands for the type's whole range
+
+  bool is_positive = false;  ///< for floats: their magnitudes, whose sums do not cancel
 
   static const Fill whole_range;
   static const Fill small;

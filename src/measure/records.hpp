@@ -40,6 +40,7 @@ struct Launch {
   int registers = 0;
   std::int64_t shared_bytes = 0;
   double occupancy = 0;
+  bool is_grid_swept = false;  ///< so the block alone does not name the setting
 };
 
 struct Record {
@@ -107,6 +108,8 @@ struct Span {
 struct Section {
   int experiment = 0;
   std::string title;
+  std::vector<std::pair<std::string, std::string>> assumptions;  ///< about a user's kernel
+  std::string launch_line;
   std::vector<Group> groups;
   std::vector<SpeedUp> speed_ups;
   std::string size_unit;  ///< of the sweep and the break-evens
@@ -124,6 +127,7 @@ struct Report {
   int gpu = 0;                ///< the one that was used
   std::string no_gpu_reason;  ///< why nothing was measured on a GPU
   std::string predicted_gpu;  ///< the card whose profile stands in for one
+  bool is_listing = false;    ///< nothing ran, on any hardware
   std::vector<Section> sections;
 
   bool has_failed() const { return std::ranges::any_of(sections, &Section::has_failed); }

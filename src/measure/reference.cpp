@@ -15,13 +15,30 @@
 namespace breakeven::measure {
 
 void poison(const View& out) {
-  const uint64_t bits = ~uint64_t{0} - 0x12345;
   const Array pattern({}, out.dtype, out.location);
-  copy_after(nullptr, {&bits, out.dtype, {}, {}, {}}, pattern);
+  copy_after(nullptr, {&poison_bits, out.dtype, {}, {}, {}}, pattern);
   copy_after(nullptr,
              {pattern.view().data, out.dtype, out.shape, broadcast_strides({}, {}, out.shape),
               out.location},
              out);
+}
+
+bool is_poison(const ConstView& values, int64_t place) {
+  return visit_bits(values.dtype, [&](auto tag) {
+    return static_cast<const BE_TYPE(tag)*>(values.data)[place] ==
+           static_cast<BE_TYPE(tag)>(poison_bits);
+  });
+}
+
+int64_t count_poison(const ConstView& values) {
+  std::atomic<int64_t> count = 0;
+  parallel_ranges(element_count(values.shape), 256 * kibibyte, [&](int64_t first, int64_t last) {
+    visit_bits(values.dtype, [&](auto tag) {
+      const auto* bits = static_cast<const BE_TYPE(tag)*>(values.data);
+      count += std::count(bits + first, bits + last, static_cast<BE_TYPE(tag)>(poison_bits));
+    });
+  });
+  return count;
 }
 
 void Faults::add(const ConstView& result, const Dims& index, const std::string& truth) {

@@ -8,8 +8,14 @@
 
 namespace breakeven::measure {
 
-/// Fills memory with bytes that no run is likely to write: NaN, in a float.
+/// Bits that no run is likely to write: NaN, in a float.
+constexpr std::uint64_t poison_bits = ~std::uint64_t{0} - 0x12345;
+
 void poison(const View& out);
+
+/// For dense host memory.
+bool is_poison(const ConstView& values, std::int64_t place);
+std::int64_t count_poison(const ConstView& values);
 
 /// The first few wrong entries of a result, in words.
 class Faults {

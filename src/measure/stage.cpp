@@ -37,11 +37,15 @@ Arrays Stage::arrays(Scope scope) {
       views.push_back(values);
       continue;
     }
-    owned_.push_back(place == in_pinned
-                         ? Array::pinned(values.shape, values.dtype)
-                         : Array(values.shape, values.dtype,
-                                 place == on_gpu ? lab_.gpu().value() : Location::host()));
-    views.push_back(owned_.back());
+    const Location location = place == on_gpu ? lab_.gpu().value() : Location::host();
+    if (place == on_gpu && allocate_on_gpu_) {
+      views.emplace_back(buffers_.emplace_back(allocate_on_gpu_(values)).get(), values.dtype,
+                         values.shape, values.strides, location);
+    } else {
+      views.push_back(owned_.emplace_back(place == in_pinned
+                                              ? Array::pinned(values.shape, values.dtype)
+                                              : Array(values.shape, values.dtype, location)));
+    }
     if (is_read) copy(values, views.back());
   }
   return views;
@@ -114,7 +118,9 @@ Trial Stage::trial(const Variant& variant, Scope scope) {
   const Arrays given = arrays(scope);
   const auto run = variant.run;
   if (variant.kind != Variant::Kind::kernel || scope == Scope::launch) {
-    return trial(variant.name, scope, by_stopwatch([=] { run(given); }));
+    Trial timed = trial(variant.name, scope, by_stopwatch([=] { run(given); }));
+    if (variant.is_reference) timed.check = [] { return ""; };
+    return timed;
   }
   const Arrays far = arrays(Scope::resident);
   if (scope == Scope::kernel) {

@@ -11,7 +11,9 @@ namespace breakeven::measure {
 class Stage {
  public:
   /// Both must outlive it, and it must outlive its trials.
-  Stage(Lab& lab, const Workload& workload) : lab_(lab), workload_(workload) {}
+  Stage(Lab& lab, const Workload& workload,
+        std::function<Buffer(const View& like)> allocate_on_gpu = nullptr)
+      : lab_(lab), workload_(workload), allocate_on_gpu_(std::move(allocate_on_gpu)) {}
 
   /// Those that a run of this scope starts from.
   Arrays arrays(Scope scope);
@@ -37,7 +39,9 @@ class Stage {
   Lab& lab_;
   const Workload& workload_;
   std::array<std::vector<View>, 3> views_;
+  std::function<Buffer(const View&)> allocate_on_gpu_;
   std::vector<Array> owned_;
+  std::vector<Buffer> buffers_;
 };
 
 }  // namespace breakeven::measure

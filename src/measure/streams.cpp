@@ -89,7 +89,7 @@ class StreamedAdd {
       spans[i].start = seconds[ends[i] - 1];
       spans[i].end = seconds[ends[i]];
     }
-return spans;
+    return spans;
   }
 
  private:
@@ -193,8 +193,9 @@ void compare_streams(Lab& lab, const Problem& problem, const StreamChoices& choi
     const Setting& setting = settings[i];
     streamed.timeline(setting);  // makes the events, which the next one then does not wait for
     const std::vector<Span> spans = streamed.timeline(setting);
-    records[i].phases = {0, 0, busy_seconds(spans, "upload"), busy_seconds(spans, "compute"), busy_seconds(spans, "download")};
-const bool is_shown = setting.memory == Scope::pinned && setting.wait == settings[0].wait &&
+    records[i].phases = {0, 0, busy_seconds(spans, "upload"), busy_seconds(spans, "compute"),
+                         busy_seconds(spans, "download")};
+    const bool is_shown = setting.memory == Scope::pinned && setting.wait == settings[0].wait &&
                           !setting.uploads_everything;
     if (is_shown && (setting.streams == fewest || setting.streams == most)) {
       section.timeline.insert(section.timeline.end(), spans.begin(), spans.end());

@@ -125,7 +125,8 @@ std::string describe(Scope scope) {
 }
 
 std::string describe(const Launch& launch) {
-  std::string text = format_extents(launch.block);
+  std::string text = launch.block[0] == 0 ? "any" : format_extents(launch.block);
+  if (launch.is_grid_swept) text += fmt::format(" in {} blocks", format_extents(launch.grid));
   if (launch.per_thread > 1) text += fmt::format(", {} a thread", launch.per_thread);
   for (const auto& [name, value] : launch.parameters) text += fmt::format(", {}={}", name, value);
   return text;

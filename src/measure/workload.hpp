@@ -36,6 +36,7 @@ struct Variant {
   Rate unit = nullptr;
   int repeats = 1;
   bool is_contender = false;  ///< it stands for its device in a sweep
+  bool is_reference = false;  ///< the others are checked against it
   bool is_guest = false;      ///< its threads would disturb the others', so it is timed after them
 
   bool is_on_gpu() const { return kind > Kind::all_cores; }

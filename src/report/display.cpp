@@ -159,7 +159,8 @@ std::string heading_of(const measure::Section& section) {
 }
 
 std::vector<Table> tables_of(const measure::Section& section) {
-  std::vector<Table> tables;
+  std::vector<Table> tables = {{"Assumed", "ll", {{}}}};
+  for (const auto& [name, meaning] : section.assumptions) tables[0].rows.push_back({name, meaning});
   for (const Group& group : section.groups) {
     if (group.kind == Group::Kind::sweep) continue;
     Table& table =
@@ -177,11 +178,14 @@ std::vector<Table> tables_of(const measure::Section& section) {
   for (const measure::BreakEven& each : section.break_evens)
     break_evens.rows.push_back({describe(each.scope), each.text + mark(each.predicted)});
   tables.insert(tables.end(), {speed_ups, break_evens});
+  if (!section.launch_line.empty())
+    tables.push_back({"The launch", "r", {{}, {section.launch_line}}});
   std::erase_if(tables, [](const Table& table) { return table.rows.size() == 1; });
   return tables;
 }
 
 std::vector<std::string> preamble_of(const measure::Report& report) {
+  if (report.is_listing) return {};
   const CpuInfo& cpu = report.machine.cpu;
   std::vector<std::string> lines = {
       fmt::format("CPU: {}, {}.", cpu.name, count_of(cpu.threads, "thread"))};

@@ -133,6 +133,8 @@ Json tree(const measure::Section& section) {
                  {"break_even", Json::array()},
                  {"repaying_operations", unless_zero(section.repaying_operations)},
                  {"timeline", Json::array()}};
+  for (const auto& [name, meaning] : section.assumptions) fields["assumed"][name] = meaning;
+  if (!section.launch_line.empty()) fields["launch_line"] = section.launch_line;
   for (const auto& [ratio, includes, predicted] : section.speed_ups) {
     fields["speed_ups"].push_back(
         {{"ratio", ratio}, {"includes", includes}, {"predicted", predicted}});
@@ -169,7 +171,7 @@ std::string to_json(const Explanation& explanation) {
 }
 
 std::string to_json(const measure::Report& report, const Explanation* explanation) {
-  Json fields = {{"machine", tree(report.machine)},
+  Json fields = {{"machine", report.is_listing ? Json() : tree(report.machine)},
                  {"results", Json::array()},
                  {"sections", Json::array()},
                  {"no_gpu_reason", or_null(report.no_gpu_reason)},

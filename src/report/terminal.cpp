@@ -117,7 +117,7 @@ std::string to_text(const measure::Report& report, bool in_colour) {
   std::string text;
   for (const std::string& line : preamble_of(report)) text += styled(line, {});
   for (const measure::Section& section : report.sections) {
-    text += "\n" + styled(heading_of(section), fmt::emphasis::bold);
+    text += (text.empty() ? "" : "\n") + styled(heading_of(section), fmt::emphasis::bold);
     for (Table& table : tables_of(section)) {
       if (table.rows[0].empty()) table.rows.erase(table.rows.begin());
       if (!table.title.empty()) text += styled(table.title, fg(fmt::terminal_color::cyan));

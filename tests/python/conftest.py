@@ -1,5 +1,6 @@
 import importlib
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -47,6 +48,12 @@ def cupy(gpu):
 def torch(gpu):
     pytest.importorskip("torch")
     return importlib.import_module("torch")
+
+
+@pytest.fixture(scope="session")
+def _nvcc():
+    if not shutil.which(os.environ.get("CUDACXX", "nvcc")):
+        pytest.skip("needs nvcc")
 
 
 @pytest.fixture
