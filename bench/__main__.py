@@ -15,6 +15,7 @@ SUITES = [
     "auto",
     "measuring",
     "tuning",
+    "files",
     "accuracy",
 ]
 

@@ -41,19 +41,24 @@ def finished(work: Work) -> Work:
     return run
 
 
-def medians(*works: Work, seconds: float = 0.1, pause: float = 0) -> list[float]:
+def medians(
+    *works: Work, seconds: float = 0.1, pause: float = 0, before: Work = lambda: None
+) -> list[float]:
     """The median time of each. They take turns, in runs of about `seconds`, after a warm-up.
 
     On the CPU, `pause` lets one library's idle threads stop spinning before the next starts.
+    `before` runs ahead of each call, untimed.
     """
     samples: list[list[float]] = [[] for _ in works]
     for _ in range(ROUNDS):
         for work, times in zip(works, samples, strict=True):
             time.sleep(pause)
             if not times or times[-1] < seconds:
+                before()
                 work()
             end = time.perf_counter() + seconds
             while True:
+                before()
                 start = time.perf_counter()
                 work()
                 times.append(time.perf_counter() - start)
@@ -63,7 +68,7 @@ def medians(*works: Work, seconds: float = 0.1, pause: float = 0) -> list[float]
 
 
 def show_time(seconds: float) -> str:
-    return f"{seconds * 1e3:8.4g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:8.4g} µs"
+    return f"{seconds * 1e3:8.5g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:8.4g} µs"
 
 
 def report(

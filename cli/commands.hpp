@@ -22,9 +22,14 @@ struct CallArguments {
   std::string dtype;
   std::string overflow = "error";
   std::string method = "auto";
-  std::string size_line = "auto";
+  std::optional<bool> size_line;
+  std::optional<bool> header;
+  std::string decimal;
+  bool is_strict = false;
 
   Options options() const;
+
+  Array load(const std::string& path) const;
 
   /// Refuses a wrong count of files.
   std::vector<Array> load(Op op, const std::vector<std::string>& files) const;
@@ -42,6 +47,7 @@ struct OperationArguments {
 };
 
 int run_operation(Op op, const OperationArguments& arguments);
+int run_convert(const OperationArguments& arguments);
 
 struct QuestionArguments {
   std::vector<std::string> words;  ///< an operation and its files, or a file with a kernel

@@ -28,15 +28,27 @@ void add_report_options(CLI::App& command, ReportArguments& arguments) {
       ->check(CLI::PositiveNumber.description(""));
 }
 
-void add_call_options(CLI::App& command, CallArguments& arguments, const char* dtype_help) {
-  add_word(command, "--device", arguments.device, "auto|cpu|gpu|gpu:N", "Where to compute");
+void add_data_options(CLI::App& command, CallArguments& arguments, const char* dtype_help) {
   add_word(command, "--dtype", arguments.dtype, "T", dtype_help);
   add_word(command, "--overflow", arguments.overflow, "error|wrap",
            "What an integer that does not fit does");
-  add_word(command, "--method", arguments.method, "auto|native", "native avoids the int8 engine");
+  const char* group = "Where a file can be read in two ways";
+  const auto yes_or_no = CLI::IsMember({"yes", "no"}).description("");
   add_word(command, "--size-line", arguments.size_line, "yes|no",
-           "Whether the files start with 'rows cols'")
-      ->check(CLI::IsMember({"auto", "yes", "no"}).description(""));
+           "Whether it starts with 'rows cols'")
+      ->group(group)
+      ->check(yes_or_no);
+  add_word(command, "--header", arguments.header, "yes|no", "Whether its first row holds names")
+      ->group(group)
+      ->check(yes_or_no);
+  add_word(command, "--decimal", arguments.decimal, "point|comma", "Its decimal mark")
+      ->group(group);
+}
+
+void add_call_options(CLI::App& command, CallArguments& arguments, const char* dtype_help) {
+  add_word(command, "--device", arguments.device, "auto|cpu|gpu|gpu:N", "Where to compute");
+  add_word(command, "--method", arguments.method, "auto|native", "native avoids the int8 engine");
+  add_data_options(command, arguments, dtype_help);
 }
 
 void add_operations(CLI::App& app, OperationArguments& arguments, int& status) {
@@ -61,6 +73,19 @@ void add_operations(CLI::App& app, OperationArguments& arguments, int& status) {
            "--by", arguments.by, "N", "The number to add (1)");
   add_word(add(Op::sum, "Sum the entries", "A"), "--axis", arguments.axis, "N",
            "0 sums each column, and 1 each row");
+
+  CLI::App& convert =
+      *app.add_subcommand("convert", "Write a matrix in the format of -o's extension")
+           ->group("Operations");
+  add_word(convert, "file", arguments.files, "FILE",
+           "Text, CSV, TSV, .npy or Matrix Market, perhaps gzipped")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  add_word(convert, "-o,--output", arguments.output, "FILE",
+           ".txt, .csv, .tsv, .npy or .mtx, perhaps with .gz");
+  add_data_options(convert, arguments.call, "The type to write");
+  convert.callback([&] { status = run_convert(arguments); });
 }
 
 void add_kernel_options(CLI::App& command, QuestionArguments& arguments) {

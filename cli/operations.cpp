@@ -1,21 +1,24 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <breakeven/files.hpp>
 #include "commands.hpp"
 #include "io/files.hpp"
-#include "io/matrix_file.hpp"
+#include "io/numbers.hpp"
+#include "io/writer.hpp"
 #include "measure/questions.hpp"
+#include "ops/arrays.hpp"
 #include "report/json.hpp"
 #include "report/terminal.hpp"
 
 namespace breakeven::cli {
 namespace {
 
-void save(const Array& result, const std::string& output) {
+void deliver(const Array& result, const std::string& output) {
   if (output.empty() && isatty(STDOUT_FILENO) != 0 && report::is_large(result))
     return io::write_file("-", report::summarise(result));
   const std::string path = output.empty() ? "-" : output;
-  io::save(path, result);
+  save(path, result);
   if (path != "-" && isatty(STDERR_FILENO) != 0) {
     fmt::print(
         stderr, "Wrote {} ({}, {}).\n", path,
@@ -29,7 +32,7 @@ OperationArguments with_defaults(Op op, OperationArguments arguments) {
   if (op != Op::matmul || !arguments.files.empty()) return arguments;
   arguments.files = {"matrix_A.txt", "matrix_B.txt"};
   if (arguments.output.empty()) arguments.output = "result.txt";
-  if (arguments.call.size_line == "auto") arguments.call.size_line = "yes";
+  arguments.call.is_strict = arguments.call.size_line != false;
   return arguments;
 }
 
@@ -60,26 +63,46 @@ Options CallArguments::options() const {
   return options;
 }
 
+Array CallArguments::load(const std::string& path) const {
+  return breakeven::load(
+      path, {.size_line = size_line,
+             .header = header,
+             .decimal = decimal.empty() ? std::nullopt : std::optional(io::parse_decimal(decimal)),
+             .is_strict = is_strict,
+             .maps = true,
+             .note = [](const std::string& note) { fmt::print(stderr, "{}\n", note); }});
+}
+
 std::vector<Array> CallArguments::load(Op op, const std::vector<std::string>& files) const {
   if (std::ssize(files) != array_count(op)) {
     throw ValueError(
         fmt::format("{} takes {}", name_of(op), array_count(op) == 1 ? "one file" : "two files"));
   }
-  io::SizeLine rule = io::SizeLine::detect;
-  if (size_line != "auto") rule = size_line == "yes" ? io::SizeLine::yes : io::SizeLine::no;
-  std::vector<Array> arrays = {io::load(files[0], rule)};
-  if (files.size() == 2)
-    arrays.push_back(files[1] == files[0] ? arrays[0] : io::load(files[1], rule));
+  std::vector<Array> arrays = {load(files[0])};
+  if (files.size() == 2) arrays.push_back(files[1] == files[0] ? arrays[0] : load(files[1]));
   return arrays;
+}
+
+int run_convert(const OperationArguments& arguments) {
+  const Options options = arguments.call.options();
+  io::Format::of(arguments.output);
+  check_outputs(arguments);
+  const Array array = arguments.call.load(arguments.files[0]);
+  deliver(options.dtype ? cast(array, *options.dtype, options.overflow) : array, arguments.output);
+  return 0;
 }
 
 int run_operation(Op op, const OperationArguments& given) {
   const OperationArguments arguments = with_defaults(op, given);
   Call call{.op = op, .by = io::parse_scalar(arguments.by), .options = arguments.call.options()};
-  if (arguments.axis) call.axes = {Dims{*arguments.axis}, true};
+  const io::Format format = io::Format::of(arguments.output);
+  // In text, a row of column sums should stay a row.
+  if (arguments.axis) call.axes = {Dims{*arguments.axis}, format.kind != io::Format::Kind::npy};
   check_outputs(arguments);
   const std::vector<Array> arrays = arguments.call.load(op, arguments.files);
   call.arrays.assign(arrays.begin(), arrays.end());
+
+  format.check(call.result().shape);
 
   // First, so that it is the one to start CUDA, and can time that.
   std::optional<measure::Report> comparison;
@@ -93,7 +116,7 @@ int run_operation(Op op, const OperationArguments& given) {
       call.options.explanation = &explanation;
     call.run(result);
     if (arguments.explain) fmt::print(stderr, "{}", report::to_text(explanation));
-    save(result, arguments.output);
+    deliver(result, arguments.output);
   }
   if (comparison) {
     return publish(*comparison, arguments.report,

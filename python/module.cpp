@@ -18,7 +18,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const TypeError& error) {
     PyErr_SetString(PyExc_TypeError, error.what());
   } catch (const FileError& error) {
-    PyErr_SetString(PyExc_OSError, error.what());
+    // Messages quote files, which may be in any encoding. OSError picks its subclass by the code.
+    const nb::object text = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
+    const nb::object arguments = error.code == 0 ? text : nb::make_tuple(error.code, text);
+    PyErr_SetObject(error.code == 0 ? PyExc_ValueError : PyExc_OSError, arguments.ptr());
   } catch (const MemoryError& error) {
     PyErr_SetString(PyExc_MemoryError, error.what());
   }
@@ -37,6 +40,7 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   module.attr("__version__") = version();
   bind_devices(module);
   bind_operations(module);
+  bind_files(module);
   bind_questions(module);
 }
 

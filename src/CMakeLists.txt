@@ -2,6 +2,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(hwy REQUIRED)
 find_package(Eigen3 REQUIRED)
 find_package(simdutf REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(FastFloat REQUIRED)
 find_path(INJA_INCLUDE_DIR inja/inja.hpp REQUIRED)
 # oneDNN's and OpenBLAS's own packages would also ask for OpenCL and Fortran.
@@ -32,7 +33,7 @@ target_link_options(breakeven PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-un
 # Where LLVM's OpenMP stands in for GNU's, only the loader can match its symbols' versions.
 target_link_options(breakeven INTERFACE LINKER:--allow-shlib-undefined)
 target_link_libraries(breakeven PRIVATE
-  Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy simdutf::simdutf
+  Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy simdutf::simdutf ZLIB::ZLIB
   OpenMP::OpenMP_CXX
   ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
 

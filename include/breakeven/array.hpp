@@ -95,12 +95,17 @@ auto view(T* data, const Dims& shape, Location location = Location::host()) {
   return Result{data, dtype_of<T>(), shape, row_major_strides(shape), location};
 }
 
-/// A dense array in C order that owns its memory. Copies share that memory.
+/// A dense array that owns its memory, in C order unless it is made from a view. Copies share that
+/// memory.
 class Array {
  public:
   Array() = default;
   /// The elements are not initialised. Throws MemoryError or DeviceError.
   Array(const Dims& shape, DType dtype, Location location = Location::host());
+
+  /// Elements that stay alive for as long as `owner` does.
+  Array(const View& elements, std::shared_ptr<void> owner)
+      : storage_(std::move(owner)), view_(elements) {}
 
   /// In page-locked host memory, which crosses the link at full speed with no help from the CPU.
   /// With no GPU it is ordinary memory.

@@ -36,7 +36,10 @@ struct DeviceError : Error {
 
 /// A file cannot be read or written, or does not hold a matrix.
 struct FileError : Error {
-  using Error::Error;
+  explicit FileError(const std::string& message, int system_code = 0)
+      : Error(message), code(system_code) {}
+
+  int code;  ///< the errno, or 0 where the fault is in what the file holds
 };
 
 }  // namespace breakeven

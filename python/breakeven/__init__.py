@@ -11,9 +11,11 @@ from ._core import (
     devices,
     explain,
     increment,
+    load,
     matmul,
     pinned_empty,
     release_memory,
+    save,
     sum,
 )
 from ._kernels import KernelOptions
@@ -35,9 +37,11 @@ __all__ = [
     "explain",
     "increment",
     "kernels",
+    "load",
     "matmul",
     "pinned_empty",
     "release_memory",
+    "save",
     "streams",
     "sum",
     "tune",

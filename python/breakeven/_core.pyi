@@ -1,3 +1,4 @@
+from os import PathLike
 from typing import Any, Literal, final
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -54,6 +55,15 @@ class Explanation:
 
 def devices() -> Machine: ...
 def release_memory() -> None: ...
+def load(
+    path: str | PathLike[str],
+    *,
+    size_line: bool | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    mmap: bool = False,
+) -> NDArray[Any]: ...
+def save(path: str | PathLike[str], a: ArrayLike) -> None: ...
 def pinned_empty(shape: int | tuple[int, ...], dtype: DTypeLike = "float64") -> NDArray[Any]: ...
 def add(
     a: ArrayLike,

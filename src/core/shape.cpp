@@ -52,6 +52,15 @@ Dims row_major_strides(const Dims& shape) {
   return strides;
 }
 
+Dims column_major_strides(const Dims& shape) {
+  Dims strides;
+  for (uint64_t step = 1; const int64_t extent : shape) {
+    strides.push_back(static_cast<int64_t>(step));
+    step *= greater<int64_t>(extent, 1);
+  }
+  return strides;
+}
+
 std::optional<Dims> broadcast_shapes(const Dims& a, const Dims& b) {
   if (a.size() < b.size()) return broadcast_shapes(b, a);
   Dims shape = a;

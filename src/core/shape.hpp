@@ -48,6 +48,9 @@ inline int64_t offset_of(const Dims& index, const Dims& strides) {
   return std::inner_product(strides.begin(), strides.end(), index.begin(), int64_t{0});
 }
 
+/// The strides of a dense array in Fortran's order.
+Dims column_major_strides(const Dims& shape);
+
 /// NumPy's broadcasting. Empty where the shapes do not go together.
 std::optional<Dims> broadcast_shapes(const Dims& a, const Dims& b);
 

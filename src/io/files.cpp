@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <sys/mman.h>
 #include <breakeven/errors.hpp>
 #include <cerrno>
 #include <filesystem>
 #include <memory>
 #include <random>
+#include <utility>
 
 namespace breakeven::io {
 namespace {
@@ -18,7 +20,7 @@ namespace fs = std::filesystem;
 
 [[noreturn]] void fail(const char* verb, const std::string& path, int code = errno) {
   throw FileError(
-      fmt::format("cannot {} {}: {}", verb, path, std::generic_category().message(code)));
+      fmt::format("cannot {} {}: {}", verb, path, std::generic_category().message(code)), code);
 }
 
 /// Where a link leads, so that replacing the file keeps the link.
@@ -53,6 +55,19 @@ std::string read_file(const std::string& path) {
   return bytes;
 }
 
+std::shared_ptr<void> map_file(const std::string& path, std::string_view& bytes) {
+  std::error_code error;
+  const size_t size = path == "-" ? 0 : fs::file_size(path, error);
+  if (error || size == 0) return nullptr;
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  void* pages =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+  close(descriptor);
+  if (pages == MAP_FAILED) return nullptr;
+  bytes = {static_cast<const char*>(pages), size};
+  return {pages, [size](void* start) { munmap(start, size); }};
+}
+
 void check_writable(const std::string& path) {
   if (path == "-") return;
   struct stat status{};
@@ -78,8 +93,13 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     const fs::path target = target_of(path_);
     target_ = target;
     temporary_ = target.parent_path() / fmt::format(".breakeven-{:08x}", std::random_device()());
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                       exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+    replaces_ = exists;
+    const mode_t mode = exists ? S_IRUSR | S_IWUSR : DEFFILEMODE;
+    // A file with no name leaves nothing behind when the process is killed. NFS has none.
+    descriptor_ = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    is_nameless_ = descriptor_ >= 0;
+    if (!is_nameless_)
+      descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (exists && descriptor_ >= 0) fchmod(descriptor_, status.st_mode & ACCESSPERMS);
   }
   if (descriptor_ < 0) fail("write", path_);
@@ -100,9 +120,15 @@ void OutputFile::write(std::string_view bytes) {
 
 void OutputFile::commit() {
   if (temporary_.empty()) return;
-  if (fdatasync(descriptor_) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) {
+  // Before it takes an old file's place, the new one must be able to outlast a power cut.
+  if (replaces_ && fdatasync(descriptor_) != 0) fail("write", path_);
+  const std::string own = fmt::format("/proc/self/fd/{}", descriptor_);
+  if (is_nameless_ &&
+      linkat(AT_FDCWD, own.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0)
     fail("write", path_);
-  }
+  if (close(std::exchange(descriptor_, -1)) != 0 ||
+      rename(temporary_.c_str(), target_.c_str()) != 0)
+    fail("write", path_);
   temporary_.clear();
 }
 

@@ -11,6 +11,10 @@ namespace breakeven::io {
 /// Throws FileError.
 std::string read_file(const std::string& path);
 
+/// Shows a file's pages in `bytes`; changes to them stay in this process. Null for a pipe and the
+/// like.
+std::shared_ptr<void> map_file(const std::string& path, std::string_view& bytes);
+
 /// Refuses a path that cannot be written, before a long job finds out.
 void check_writable(const std::string& path);
 
@@ -30,6 +34,8 @@ class OutputFile {
   std::string target_;
   std::string temporary_;  ///< empty for a pipe or a device, which is written directly
   int descriptor_ = -1;
+  bool is_nameless_ = false;
+  bool replaces_ = false;
 };
 
 /// A new folder that only this user can enter, removed with all that it holds.

@@ -1,178 +1,138 @@
-#include <fast_float/fast_float.h>
+// Tells a size line from data, and reads the rest.
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <optional>
-
-#include "core/portable.hpp"
+#include "core/shape.hpp"
 #include "core/units.hpp"
-#include "io/text.hpp"
+#include "io/dialect.hpp"
+#include "io/lines.hpp"
+#include "io/numbers.hpp"
 
 namespace breakeven::io {
 namespace {
 
-bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-bool is_whole(std::string_view word) {
-  if (word.starts_with('-') || word.starts_with('+')) word.remove_prefix(1);
-  return !word.empty() && std::ranges::all_of(word, [](char c) { return c >= '0' && c <= '9'; });
+/// The first two values, as far as they could be sizes.
+Dims leading_sizes(std::string_view body) {
+  Dims sizes;
+  for (Lines lines(body); const auto whole = lines.next();) {
+    for (std::string_view line = content_of(*whole, ' ');
+         count_cells(line.substr(0, 4096), ' ') > 0;) {
+      const std::string_view cell = take_cell(line, ' ');
+      if (cell.size() > 14 || cell.find_first_not_of("0123456789") != std::string_view::npos)
+        return sizes;
+      sizes.push_back(Number::parse(cell, '.').whole);
+      if (sizes.size() == 2) return sizes;
+    }
+  }
+  return sizes;
 }
 
-/// The words of a text, with the line that each is on.
-class Words {
+class SizeLine {
  public:
-  explicit Words(std::string_view text) : at_(text.begin()), end_(text.end()), line_start_(at_) {}
-
-  /// Empty at the end.
-  std::string_view next() {
-    for (; at_ != end_ && is_space(*at_); ++at_) {
-      const bool is_lone_return = *at_ == '\r' && (at_ + 1 == end_ || at_[1] != '\n');
-      if (*at_ != '\n' && !is_lone_return) continue;
-      ++line_;
-      line_start_ = at_ + 1;
-    }
-    const char* first = at_;
-    while (at_ != end_ && !is_space(*at_)) ++at_;
-    return {first, at_};
+  SizeLine(const Content& content, std::string_view text, const Body& body)
+      : content_(content), text_(text), body_(body), sizes_(leading_sizes(text)) {
+    const bool pair_matches =
+        sizes_.size() == 2 && Int128{sizes_[0]} * sizes_[1] == body.values() - 2;
+    const bool is_single = !content.options.is_strict && body.width() == 1 && !sizes_.empty() &&
+                           (Int128{sizes_[0]} * sizes_[0] == body.values() - 1 || !pair_matches);
+    count_ = is_single ? 1 : 2;
+    if (is_single) sizes_ = {sizes_[0], sizes_[0]};
   }
 
-  int64_t line() const { return line_; }
-  int64_t column(std::string_view word) const { return word.data() - line_start_ + 1; }
+  int count() const { return count_; }
+
+  bool is_present() const {
+    if (sizes_.size() != 2) return false;
+    const bool has_own_line = body_.width() == count_;
+    if (!body_.is_rectangle()) {
+      if (has_own_line || !matches()) return has_own_line;
+    } else if (count_ == 1) {
+      if (!matches() || body_.values() == 1) return false;
+    } else if (body_.width() == 1) {
+      return false;
+    } else if (has_own_line && matches()) {
+      if (body_.rows() != 2 || is_as_we_write_it()) return true;
+    } else if (!matches() && !(has_own_line && sizes_[1] == 2 && body_.rows() > 1)) {
+      // The lines read as a matrix, and the first is not the size of one that is cut short.
+      return false;
+    }
+    content_.refuse(
+        text_.data(),
+        fmt::format(
+            "'{}' could be the size or the first values; add --size-line yes or --size-line no",
+            count_ == 1 ? fmt::format("{}", sizes_[0])
+                        : fmt::format("{} {}", sizes_[0], sizes_[1])));
+  }
+
+  const Dims& shape() const {
+    if (sizes_.size() != 2)
+      content_.refuse("the file must start with two whole numbers, 'rows cols'");
+    if (matches()) return sizes_;
+    content_.refuse(
+        fmt::format("the size line says {} x {}, which is {} values, but the file holds {}",
+                    sizes_[0], sizes_[1], Int128{sizes_[0]} * sizes_[1], body_.values() - count_));
+  }
 
  private:
-  const char* at_;
-  const char* end_;
-  const char* line_start_;
-  int64_t line_ = 1;
+  bool matches() const { return Int128{sizes_[0]} * sizes_[1] == body_.values() - count_; }
+
+  /// With a space after each value, and none after the size.
+  bool is_as_we_write_it() const {
+    Lines lines(text_);
+    return !lines.next().value_or("").ends_with(' ') && lines.next().value_or("").ends_with(' ');
+  }
+
+  const Content& content_;
+  std::string_view text_;
+  const Body& body_;
+  Dims sizes_;
+  int count_;
 };
 
-template <class Number>
-Number parse_number(std::string_view word, const Words& words, const std::string& name) {
-  std::string_view digits = word;
-  if (digits.starts_with('+') && !digits.starts_with("+-")) digits.remove_prefix(1);
-  Number value{};
-  const auto [end, status] = fast_float::from_chars(digits.begin(), digits.end(), value);
-  const bool underflows =
-      status == std::errc::result_out_of_range && !std::is_integral_v<Number> && value == 0;
-  if (end == digits.end() && (status == std::errc{} || underflows)) return value;
-  const std::string fault =
-      end == digits.end() ? fmt::format("is out of the range of {}", name_of(dtype_of<Number>()))
-                          : "is not a number";
-  throw FileError(fmt::format("{}:{}:{}: {:?} {}", name, words.line(), words.column(word),
-                              word.substr(0, 40), fault));
-}
-
-/// How the words of a text fall into lines.
-struct Layout {
-  int64_t values = 0;
-  int64_t lines = 0;  ///< that are not blank
-  int64_t first_width = 0;
-  int64_t odd_line = 0;  ///< the first with another width
-  int64_t odd_width = 0;
-  bool has_reals = false;
-  std::optional<Dims> size;  ///< the first two words, where they could be one
-};
-
-Layout survey(std::string_view text, const std::string& name) {
-  Layout layout;
-  Dims leading;
-  Words words(text);
-  for (std::string_view word = words.next(); !word.empty(); ++layout.lines) {
-    const int64_t line = words.line();
-    int64_t width = 0;
-    for (; !word.empty() && words.line() == line; word = words.next(), ++width) {
-      if (!is_whole(word)) {
-        parse_number<double>(word, words, name);
-        layout.has_reals = true;
-      } else if (layout.values + width < 2 && word[0] != '-' && word.size() < 15) {
-        leading.push_back(parse_number<int64_t>(word, words, name));
-      }
-    }
-    layout.values += width;
-    if (layout.lines == 0) layout.first_width = width;
-    if (width != layout.first_width && layout.odd_line == 0) {
-      layout.odd_line = line;
-      layout.odd_width = width;
-    }
-  }
-  if (leading.size() == 2) layout.size = leading;
-  return layout;
-}
-
-bool size_matches(const Layout& layout) {
-  return layout.size && Int128{(*layout.size)[0]} * (*layout.size)[1] == layout.values - 2;
-}
-
-bool has_size_line(const Layout& layout, const std::string& name) {
-  if (!layout.size) return false;
-  const bool is_rectangle = layout.odd_line == 0;
-  if (!is_rectangle) return layout.first_width == 2 || size_matches(layout);
-  // The lines also read as a matrix. That is the likely meaning, unless the first two numbers
-  // count the values, or the second is the width of two that the rows have.
-  if (size_matches(layout) && layout.first_width == 2 && layout.lines != 2) return true;
-  if (!size_matches(layout) && (layout.first_width != 2 || (*layout.size)[1] != 2)) return false;
-  throw FileError(fmt::format(
-      "{}: '{} {}' could be the size or the first values; add --size-line yes or --size-line no",
-      name, (*layout.size)[0], (*layout.size)[1]));
-}
-
-Dims shape_of(const Layout& layout, bool is_sized, const std::string& name) {
-  if (!is_sized) {
-    if (layout.odd_line == 0) return {layout.lines, layout.first_width};
-    throw FileError(fmt::format("{}:{}: this row has {} but the first has {}", name,
-                                layout.odd_line, count_of(layout.odd_width, "value"),
-                                layout.first_width));
-  }
-  if (!layout.size) {
-    throw FileError(
-        fmt::format("{}: the file must start with two whole numbers, 'rows cols'", name));
-  }
-  if (size_matches(layout)) return *layout.size;
-  const Dims& size = *layout.size;
-  throw FileError(
-      fmt::format("{}: the size line says {} x {}, which is {} values, but the file holds {}", name,
-                  size[0], size[1], Int128{size[0]} * size[1], layout.values - 2));
-}
-
-template <class Number>
-Array read_values(Words words, const Dims& shape, const std::string& name) {
-  Array matrix(shape, dtype_of<Number>());
-  std::generate_n(matrix.data<Number>(), element_count(shape),
-                  [&] { return parse_number<Number>(words.next(), words, name); });
-  return matrix;
+/// Pasting from a web page leaves them between numbers, where a delimiter does not.
+void replace_no_break_spaces(Content& content) {
+  constexpr std::string_view space = "\u00A0";
+  const std::string_view head = content.bytes.substr(0, 1 << 16);
+  if (head.find(space) == std::string_view::npos ||
+      head.find_first_of(";\t,") != std::string_view::npos)
+    return;
+  std::string text(content.bytes);
+  for (size_t at = 0; (at = text.find(space, at)) != std::string::npos;)
+    text[at] = text[at + 1] = ' ';
+  content.replace_with(std::move(text));
 }
 
 }  // namespace
 
-Scalar parse_scalar(std::string_view text) {
-  const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
-  const auto reads_as = [&](auto& value) {
-    const auto [end, status] = fast_float::from_chars(digits.begin(), digits.end(), value);
-    return status == std::errc{} && end == digits.end();
-  };
-  if (int64_t value = 0; reads_as(value)) return value;
-  if (uint64_t value = 0; reads_as(value)) return value;
-  if (double value = 0; !is_whole(text) && reads_as(value)) return value;
-  throw ValueError(fmt::format("{:?} is not a number of at most 64 bits", text));
-}
+Array read_text(Content& content) {
+  const ReadOptions& options = content.options;
+  replace_no_break_spaces(content);
+  const Layout layout = options.is_strict ? Layout{.body = content.bytes} : find_layout(content);
+  const Body body(content, layout.body, layout.dialect);
+  if (body.values() == 0) content.refuse("the file holds no numbers");
+  if (body.empty_rows() > 0) content.skipped.push_back(count_of(body.empty_rows(), "empty row"));
 
-Array parse_text(std::string_view text, const std::string& name, SizeLine size_line) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw FileError(fmt::format("{}: the file is UTF-16; save it as UTF-8", name));
+  const bool may_have_size = layout.dialect.delimiter == ' ' && !layout.dialect.has_labels;
+  if (options.size_line == true && !may_have_size)
+    content.refuse("a size line is read only above numbers that white space separates");
+  if (may_have_size && options.size_line != false) {
+    const SizeLine size(content, layout.body, body);
+    const bool is_named_table = body.is_rectangle() && layout.named_columns == body.width();
+    if (options.is_strict || options.size_line || (!is_named_table && size.is_present())) {
+      std::ranges::replace(content.skipped, "a header row", "1 title line");
+      return body.read(size.shape(), size.count());
+    }
   }
-  const Layout layout = survey(text, name);
-  if (layout.values == 0) throw FileError(fmt::format("{}: the file holds no numbers", name));
-  const bool is_sized =
-      size_line == SizeLine::detect ? has_size_line(layout, name) : size_line == SizeLine::yes;
-  const Dims shape = shape_of(layout, is_sized, name);
-  Words words(text);
-  if (is_sized) {
-    words.next();
-    words.next();
+  if (!body.is_rectangle()) body.refuse_odd_row();
+  if (layout.dialect.delimiter != ' ' && layout.named_columns > body.width()) {
+    content.refuse(
+        Lines(layout.body).next().value_or(layout.body).end(),
+        fmt::format("this row has {} but the header names {}; write 0 or NA in an empty cell",
+                    count_of(body.width(), "value"), layout.named_columns));
   }
-  return layout.has_reals ? read_values<double>(words, shape, name)
-                          : read_values<int64_t>(words, shape, name);
+  // Each value takes a byte at least, so more of them can only mean rows that are too short.
+  if (body.values() > std::ssize(layout.body))
+    Body(content, layout.body, layout.dialect, true).refuse_odd_row();
+  return body.read({body.rows(), body.width()});
 }
 
 }  // namespace breakeven::io

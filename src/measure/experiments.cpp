@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
+#include <breakeven/files.hpp>
 #include "core/shape.hpp"
 #include "core/units.hpp"
 #include "cpu/textbook.hpp"
 #include "io/files.hpp"
-#include "io/matrix_file.hpp"
 #include "measure/comparison.hpp"
 #include "measure/launches.hpp"
 #include "measure/questions.hpp"
@@ -172,14 +172,14 @@ void product_from_files(Bench& bench) {
 
   const io::TemporaryFolder folder;
   const auto path = [&](const char* name) { return (folder.path() / name).string(); };
-  io::save(path("matrix_A.txt"), problem.call.arrays[0]);
-  io::save(path("matrix_B.txt"), problem.call.arrays[1]);
+  save(path("matrix_A.txt"), problem.call.arrays[0]);
+  save(path("matrix_B.txt"), problem.call.arrays[1]);
   std::vector<Array> read;
   const double reading =
-      seconds_for([&] { read = {io::load(path("matrix_A.txt")), io::load(path("matrix_B.txt"))}; });
+      seconds_for([&] { read = {load(path("matrix_A.txt")), load(path("matrix_B.txt"))}; });
   const Array result =
       matmul(read[0], read[1], {.dtype = DType::int32, .device = Location::host()});
-  const double writing = seconds_for([&] { io::save(path("result.txt"), result); });
+  const double writing = seconds_for([&] { save(path("result.txt"), result); });
   Section& section = bench.section;
   section.verdict += fmt::format(" Reading and writing the text files adds {} on either side.",
                                  format_seconds(reading + writing));

@@ -11,6 +11,7 @@
 #include "core/visit.hpp"
 #include "measure/reference.hpp"
 #include "numeric/wide.hpp"
+#include "ops/arrays.hpp"
 #include "ops/overflow.hpp"
 
 namespace breakeven::measure {
@@ -48,10 +49,7 @@ struct FloatBound {
 
 /// The operand as the product sees it: floats are cast to the result's type first.
 Array cast_for(const ConstView& operand, DType result) {
-  if (!is_float(result) || operand.dtype == result) return {};
-  Array cast(operand.shape, result);
-  host_copy(operand, cast);
-  return cast;
+  return !is_float(result) || operand.dtype == result ? Array() : cast(operand, result);
 }
 
 /// A float vector comes with one of ones that meets magnitudes, and so gives the rows' sums of

@@ -8,6 +8,7 @@
 #include "measure/comparison.hpp"
 #include "measure/launches.hpp"
 #include "measure/verdicts.hpp"
+#include "ops/arrays.hpp"
 
 namespace breakeven::measure {
 namespace {
@@ -20,12 +21,8 @@ Problem users_problem(const Lab& lab, const Question& question, Section& section
   const std::optional<DType> dtype = std::exchange(call.options.dtype, std::nullopt);
   Problem problem = Problem::of(call);
   for (ConstView& array : problem.call.arrays) {
-    // Adding nothing is a cast that refuses what does not fit.
-    if (dtype && array.dtype != dtype) {
-      array = problem.owned.emplace_back(
-          add(array, false,
-              {.dtype = dtype, .device = Location::host(), .overflow = call.options.overflow}));
-    }
+    if (dtype && array.dtype != dtype)
+      array = problem.owned.emplace_back(cast(array, *dtype, call.options.overflow));
   }
   const ResultSpec result = problem.call.result();
   int64_t bytes = element_count(result.shape) * size_of(result.dtype);

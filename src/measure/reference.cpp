@@ -9,7 +9,7 @@
 #include "core/shape.hpp"
 #include "core/threads.hpp"
 #include "core/visit.hpp"
-#include "io/text.hpp"
+#include "io/numbers.hpp"
 #include "ops/arrays.hpp"
 
 namespace breakeven::measure {

@@ -7,6 +7,7 @@
 #include "core/host_copy.hpp"
 #include "core/threads.hpp"
 #include "engine/pipeline.hpp"
+#include "ops/add.hpp"
 
 namespace breakeven {
 
@@ -19,10 +20,22 @@ Array::Array(const Dims& shape, DType dtype, Location location) {
 
 Array Array::pinned(const Dims& shape, DType dtype) {
   if (is_forked_child() || !cuda::inventory().no_gpu_reason.empty()) return {shape, dtype};
-  Array array;
-  array.storage_ = cuda::allocate_pinned(element_count(shape) * size_of(dtype));
-  array.view_ = {array.storage_.get(), dtype, shape, row_major_strides(shape)};
-  return array;
+  const Buffer memory = cuda::allocate_pinned(element_count(shape) * size_of(dtype));
+  return {{memory.get(), dtype, shape, row_major_strides(shape)}, memory};
+}
+
+Array cast(const ConstView& array, DType dtype, Overflow overflow) {
+  Array result(array.shape, dtype);
+  if (is_float(dtype) || dtype == array.dtype) {
+    host_copy(array, result);
+  } else if (is_float(array.dtype) || dtype == DType::boolean) {
+    throw TypeError(
+        fmt::format("{} values are never cast to {}", name_of(array.dtype), name_of(dtype)));
+  } else {
+    add_as("cast", array, Scalar(false).view(), result,
+           {.dtype = dtype, .device = Location::host(), .overflow = overflow});
+  }
+  return result;
 }
 
 void copy_after(void* stream, const ConstView& from, const View& to) {

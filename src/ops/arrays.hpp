@@ -9,6 +9,9 @@ namespace breakeven {
 /// Copies once the work queued on `stream` is done. It casts only within one device.
 void copy_after(void* stream, const ConstView& from, const View& to);
 
+/// A copy in C order of a host array. An integer that does not fit is an error, unless it may wrap.
+Array cast(const ConstView& array, DType dtype, Overflow overflow = Overflow::error);
+
 /// A result without memory, for predictions.
 inline View unallocated(const ResultSpec& spec) {
   return {nullptr, spec.dtype, spec.shape, row_major_strides(spec.shape), spec.location};

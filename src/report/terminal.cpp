@@ -6,7 +6,7 @@
 
 #include <fmt/color.h>
 #include "core/units.hpp"
-#include "io/text.hpp"
+#include "io/numbers.hpp"
 #include "report/display.hpp"
 #include "report/table.hpp"
 
@@ -132,10 +132,13 @@ std::string to_text(const measure::Report& report, bool in_colour) {
 }
 
 bool is_large(const ConstView& matrix) {
-  return matrix.shape.size() == 2 && (matrix.shape[0] > 40 || matrix.shape[1] > 20);
+  const int rank = matrix.shape.size();
+  return (rank == 1 || rank == 2) && (matrix.shape[0] > 40 || (rank == 2 && matrix.shape[1] > 20));
 }
 
 std::string summarise(const ConstView& matrix) {
+  if (matrix.shape.size() == 1)
+    return summarise({matrix.data, matrix.dtype, {matrix.shape[0], 1}, {matrix.strides[0], 0}});
   const std::vector<int64_t> cols = ends_of(matrix.shape[1]);
   std::vector<Row> rows;
   for (const int64_t row : ends_of(matrix.shape[0])) {

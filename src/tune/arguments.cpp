@@ -6,11 +6,13 @@
 #include <ranges>
 #include <regex>
 
+#include <breakeven/files.hpp>
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 #include "io/files.hpp"
-#include "io/matrix_file.hpp"
+#include "io/numbers.hpp"
+#include "ops/arrays.hpp"
 
 namespace breakeven::tune {
 namespace {
@@ -74,7 +76,7 @@ Arguments::Arguments(const Request& request, const Function& function, const Com
   }
   for (const std::string& each : request.expects) {
     const auto [name, path] = split_setting(each, "--expect");
-    expect(name, io::load(std::string(path)));
+    expect(name, load(std::string(path)));
   }
   for (const GivenValue& each : request.expected) expect(each.name, each.values);
   bind_sizes();
@@ -122,7 +124,7 @@ void Arguments::apply(size_t parameter, std::string_view spec) {
       filled_.insert(parameter);
     } else if (key == "file" || std::filesystem::exists(spec, error)) {
       const Array values =
-          io::load(std::string(key == "file" ? trimmed(spec.substr(key.size() + 1)) : spec));
+          load(std::string(key == "file" ? trimmed(spec.substr(key.size() + 1)) : spec));
       argument.data_file = store(argument, values, "data");
       argument.given_count = element_count(values.shape());
       return;
@@ -141,11 +143,7 @@ std::string Arguments::store(const Argument& argument, const ConstView& values,
   if (!argument.is_buffer || element_count(values.shape) == 0)
     throw ValueError(
         fmt::format("{} cannot take {} of shape {}", argument.name, role, to_string(values.shape)));
-  const Array dense(values.shape, argument.dtype);
-  // Adding nothing is a cast that refuses what does not fit.
-  values.dtype == argument.dtype
-      ? copy(values, dense)
-      : add(values, Scalar(false).view(), dense, {.dtype = argument.dtype});
+  const Array dense = cast(values, argument.dtype);
   const std::string path =
       fmt::format("{}/{}-{}", plan.folder, role, &argument - plan.arguments.data());
   io::write_file(

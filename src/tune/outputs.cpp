@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "core/shape.hpp"
-#include "io/text.hpp"
+#include "io/numbers.hpp"
 #include "measure/reference.hpp"
 
 namespace breakeven::tune {

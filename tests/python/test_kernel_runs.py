@@ -123,7 +123,7 @@ def test_examples_run(command, gpu, name, wrong_blocks):
     assert "<<<" in section["launch_line"]
     assert bool(section["break_even"]) == (name in ("add.cu", "stencil.cu"))
     if name == "increment.cu":
-        assert "writes values[1031423]" in faults(report["results"])[384]
+        assert "values[1031423], and the length is 1,031,168" in faults(report["results"])[384]
         assert "divide the size are safe: 32, 64, 128, 256, 512, 1024" in section["notes"][0]
 
 
@@ -136,7 +136,7 @@ def test_every_way_to_fail_is_told_and_none_wins(gpu):
           if (blockDim.x == 96 && i == 500) c[i] = a[n];
           if (blockDim.x == 160 && i == 500) c[n] = 0;
           if (blockDim.x == 192) __trap();
-          if (blockDim.x == 224 && i == 0) for (long long start = clock64(); clock64() - start < 4e9;) {{}}
+          if (blockDim.x == 224 && i == 0) for (long long start = clock64(); clock64() - start < 8e9;) {{}}
         }}
         void twin(const int* a, int* c, int n) {{ for (int i = 0; i < n; ++i) c[i] = a[i]; }}
     """
@@ -146,7 +146,7 @@ def test_every_way_to_fail_is_told_and_none_wins(gpu):
         cpu="twin",
         size=1001,
         block=blocks,
-        timeout=0.5,
+        timeout=2,
         args={"a": "len:n", "c": "len:n"},
         budget=60,
     )
@@ -157,7 +157,7 @@ def test_every_way_to_fail_is_told_and_none_wins(gpu):
         "",
         "outside its buffers",
         "crashed",
-        "stopped after 0.5 s",
+        "stopped after 2 s",
         "",
         "at most 1024 threads",
     ]

@@ -1,0 +1,85 @@
+#include "io/content.hpp"
+
+#include <fmt/ranges.h>
+
+#include "core/shape.hpp"
+#include "core/units.hpp"
+#include "io/encoding.hpp"
+#include "io/lines.hpp"
+
+namespace breakeven::io {
+namespace {
+
+void refuse_other_formats(const Content& content) {
+  constexpr std::array<std::pair<std::string_view, const char*>, 8> formats{
+      {{"PK\x03\x04", "a zip archive, such as .xlsx, .ods or .npz"},
+       {"\xD0\xCF\x11\xE0", "an Excel workbook"},
+       {"MATLAB 5.0", "a MATLAB .mat file"},
+       {"MATLAB 7.3", "a MATLAB .mat file"},
+       {"\x89HDF", "HDF5"},
+       {"PAR1", "Parquet"},
+       {"BZh", "packed with bzip2"},
+       {"\xFD"
+        "7zXZ",
+        "packed with xz"}}};
+  for (const auto& [magic, name] : formats) {
+    if (content.bytes.starts_with(magic))
+      content.refuse(fmt::format("it is {}; save it as CSV or .npy", name));
+  }
+  if (content.bytes.substr(0, 4096).find('\0') != std::string_view::npos)
+    content.refuse("it is neither text, .npy nor gzip");
+}
+
+}  // namespace
+
+void Content::refuse(const std::string& cause) const {
+  throw FileError(fmt::format("{}: {}", name, cause));
+}
+
+void Content::refuse(const char* place, const std::string& cause) const {
+  const std::string_view before(bytes.data(), place);
+  const std::string_view whole_lines = before.substr(0, before.find_last_of("\r\n") + 1);
+  int64_t line = 1;
+  for (Lines lines(whole_lines); lines.next();) ++line;
+  const auto column = std::ranges::count_if(before.substr(whole_lines.size()),
+                                            [](char byte) { return (byte & 0xC0) != 0x80; });
+  throw FileError(fmt::format("{}:{}:{}: {}", name, line, column + 1, cause));
+}
+
+Array Content::allocate(const Dims& shape, DType dtype, bool is_column_major) const {
+  double size = size_of(dtype);
+  for (const int64_t extent : shape) size *= static_cast<double>(greater<int64_t>(extent, 1));
+  const int64_t most =
+      size < mebibyte ? options.max_bytes : lesser(options.max_bytes, available_host_memory());
+  if (size > static_cast<double>(most)) {
+    throw MemoryError(fmt::format("{}: a {} matrix of {} needs {}, and there is room for {}", name,
+                                  fmt::join(shape, " x "), name_of(dtype),
+                                  format_bytes(static_cast<int64_t>(lesser(size, 0x1p62))),
+                                  format_bytes(most)));
+  }
+  const Buffer memory = allocate_host(element_count(shape) * size_of(dtype));
+  return {{memory.get(), dtype, shape,
+           is_column_major ? column_major_strides(shape) : row_major_strides(shape)},
+          memory};
+}
+
+void Content::replace_with(std::string text) {
+  const auto kept = std::make_shared<std::string>(std::move(text));
+  bytes = *kept;
+  owner = kept;
+  is_mapped = false;
+}
+
+Array read_matrix(Content& content) {
+  if (is_gzip(content.bytes)) unpack_gzip(content);
+  if (content.bytes.starts_with(npy_magic) && !content.options.is_strict) return read_npy(content);
+  if (content.bytes.starts_with("\xEF\xBB\xBF")) content.bytes.remove_prefix(3);
+  if (content.bytes.starts_with("\xFF\xFE") || content.bytes.starts_with("\xFE\xFF"))
+    content.replace_with(as_utf8(std::string(content.bytes)));
+  refuse_other_formats(content);
+  if (content.bytes.ends_with('\x1A')) content.bytes.remove_suffix(1);  // DOS's end of file
+  return is_matrix_market(content.bytes) && !content.options.is_strict ? read_matrix_market(content)
+                                                                       : read_text(content);
+}
+
+}  // namespace breakeven::io

@@ -1,0 +1,256 @@
+#include <fmt/format.h>
+
+#include <atomic>
+#include <cstring>
+
+#include "core/shape.hpp"
+#include "core/text.hpp"
+#include "core/threads.hpp"
+#include "io/cells.hpp"
+#include "io/lines.hpp"
+#include "io/numbers.hpp"
+
+namespace breakeven::io {
+namespace {
+
+std::string lowered(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  return lower;
+}
+
+struct Header {
+  bool is_coordinate = false;
+  bool is_pattern = false;
+  DType dtype = DType::int64;
+  int mirror = 0;  ///< what an entry is multiplied by across the diagonal, if it appears there
+  int64_t rows = 0;
+  int64_t cols = 0;
+  int64_t entries = 0;
+  std::string_view body;
+};
+
+Header read_header(const Content& content) {
+  Lines lines(trimmed(content.bytes));
+  std::string_view banner = lines.next().value_or("");
+  take_cell(banner, ' ');
+  const auto choose = [&](const char* what, std::initializer_list<std::string_view> words) {
+    const std::string word = lowered(take_cell(banner, ' ').substr(0, 40));
+    if (word == "complex") content.refuse("it holds complex numbers; only real numbers are read");
+    const auto* found = std::ranges::find(words, word);
+    if (found == words.end())
+      content.refuse(fmt::format("Matrix Market has no {} {:?} that is read here", what, word));
+    return found - words.begin();
+  };
+  Header header;
+  choose("object", {"matrix"});
+  header.is_coordinate = choose("format", {"array", "coordinate"}) == 1;
+  const auto field = choose("field", {"pattern", "integer", "unsigned-integer", "real", "double"});
+  header.is_pattern = field == 0;
+  header.dtype = field >= 3 ? DType::float64 : DType::int64;
+  header.mirror = std::array{
+      0, 1, 1, -1}[choose("symmetry", {"general", "symmetric", "hermitian", "skew-symmetric"})];
+  if (header.is_pattern && !header.is_coordinate)
+    content.refuse("a pattern must be in the coordinate format");
+
+  std::string_view sizes;
+  while (sizes.empty() && !lines.rest().empty()) sizes = content_of(lines.next().value_or(""), ' ');
+  const char* place = sizes.empty() ? content.bytes.end() : sizes.data();
+  const char* wanted = header.is_coordinate ? "the size line must be 'rows cols entries'"
+                                            : "the size line must be 'rows cols'";
+  if (count_cells(sizes, ' ') != (header.is_coordinate ? 3 : 2)) content.refuse(place, wanted);
+  for (int64_t* size : {&header.rows, &header.cols, &header.entries}) {
+    const Number number = Number::parse(
+        size == &header.entries && !header.is_coordinate ? "0" : take_cell(sizes, ' '), '.');
+    if (number.kind != Number::Kind::whole || number.whole < 0) content.refuse(place, wanted);
+    *size = number.whole;
+  }
+  if (header.mirror != 0 && header.rows != header.cols)
+    content.refuse(place, "a symmetric matrix must be square");
+  header.body = lines.rest();
+  return header;
+}
+
+template <class Value>
+Value mirrored(const Content& content, Value value, int mirror) {
+  if (std::is_integral_v<Value> && mirror < 0 && value == std::numeric_limits<Value>::min())
+    content.refuse("an entry's negative is out of the range of int64");
+  return mirror < 0 ? -value : value;
+}
+
+template <class Value>
+Array read_array(const Content& content, const Header& header) {
+  const Body body(content, header.body, {});
+  const Int128 n = header.rows;
+  const Int128 wanted = header.mirror == 0 ? n * header.cols : n * (n + header.mirror) / 2;
+  if (wanted != body.values())
+    content.refuse(fmt::format("its size line calls for {} values, but the file holds {}", wanted,
+                               body.values()));
+  if (header.mirror == 0) return body.read({header.rows, header.cols}, 0, header.dtype, true);
+
+  const Array triangle = body.read({body.values()}, 0, header.dtype);
+  Array matrix = content.allocate({header.rows, header.rows}, header.dtype);
+  const Value* next = triangle.data<Value>();
+  auto* out = matrix.data<Value>();
+  for (int64_t col = 0; col < header.rows; ++col) {
+    out[col * header.rows + col] = header.mirror < 0 ? 0 : *next++;
+    for (int64_t row = col + 1; row < header.rows; ++row, ++next) {
+      out[row * header.rows + col] = *next;
+      out[col * header.rows + row] = mirrored(content, *next, header.mirror);
+    }
+  }
+  return matrix;
+}
+
+/// Threads parse a chunk each, and then each adds up the entries of its own rows in the file's
+/// order. So duplicates give the same sum on any number of threads.
+template <class Value>
+class CoordinateReader {
+ public:
+  CoordinateReader(const Content& content, const Header& header)
+      : content_(content), header_(header) {}
+
+  Array read() {
+    if (header_.entries > std::ssize(header_.body) / 3)
+      refuse_count("there is not room for them in the file");
+    Array matrix = content_.allocate({header_.rows, header_.cols}, header_.dtype);
+    auto* out = matrix.data<Value>();
+    parallel_ranges(element_count(matrix.shape()), 256 * kibibyte,
+                    [&](int64_t first, int64_t last) { std::fill(out + first, out + last, 0); });
+
+    const std::vector<std::string_view> chunks = chunks_of(header_.body);
+    const int threads = threads_for(static_cast<double>(chunks.size()), 1);
+    std::vector<Parsed> parsed(threads, {std::vector<std::vector<Entry>>(threads)});
+    int64_t entries = 0;
+    for (size_t first = 0; first < chunks.size(); first += threads) {
+      parallel_team(threads, [&](int member) {
+        parse(first + member < chunks.size() ? chunks[first + member] : "", parsed[member]);
+      });
+      for (const Parsed& each : parsed) {
+        if (!each.fault.empty()) content_.refuse(each.place, each.fault);
+        entries += each.entries;
+      }
+      parallel_team(threads, [&](int member) {
+        for (const Parsed& each : parsed) add_up(each.by_owner[member], out);
+      });
+    }
+    if (entries != header_.entries) refuse_count(fmt::format("the file holds {}", entries));
+    return matrix;
+  }
+
+ private:
+  struct Entry {
+    int64_t place;
+    Value value;
+  };
+  struct alignas(cache_line) Parsed {
+    std::vector<std::vector<Entry>> by_owner;
+    int64_t entries = 0;
+    const char* place = nullptr;
+    std::string fault;
+  };
+
+  [[noreturn]] void refuse_count(const std::string& cause) const {
+    content_.refuse(fmt::format("its size line says {} entries, but {}", header_.entries, cause));
+  }
+
+  /// Takes a number off a line, or notes why it cannot.
+  template <class Wanted>
+  static bool take(const char*& at, const char* end, Wanted& value, Parsed& parsed) {
+    while (at != end && is_blank(*at)) ++at;
+    if (const char* after = read_plain(at, end, '.', value);
+        after == end || (after != nullptr && is_blank(*after))) {
+      at = after;
+      return true;
+    }
+    std::string_view rest(at, end);
+    const std::string_view cell = take_cell(rest, ' ');
+    const Number number = Number::parse(cell, '.');
+    if (number.kind > (std::is_integral_v<Wanted> ? Number::Kind::whole : Number::Kind::real)) {
+      parsed.place = at;
+      parsed.fault = cell.empty() ? "the entry is cut short" : number.fault(cell);
+      return false;
+    }
+    value = number.as<Wanted>();
+    at = cell.end();
+    return true;
+  }
+
+  void parse(std::string_view chunk, Parsed& parsed) const {
+    for (std::vector<Entry>& entries : parsed.by_owner) entries.clear();
+    const auto owners = static_cast<uint32_t>(parsed.by_owner.size());
+    const auto add = [&](int64_t row, int64_t col, Value value) {
+      parsed.by_owner[static_cast<uint32_t>(row / 8) % owners].push_back(
+          {row * header_.cols + col, value});
+    };
+    parsed.entries = 0;
+    const char* end = chunk.end();
+    for (const char* at = chunk.data(); at != end;) {
+      if (is_blank(*at)) {
+        ++at;
+        continue;
+      }
+      const char* start = at;
+      const char* line_end = std::find_if(at, end, [](char c) { return c == '\n' || c == '\r'; });
+      if (*at == '%') {
+        at = line_end;
+        continue;
+      }
+      int64_t row = 0;
+      int64_t col = 0;
+      Value value = 1;
+      if (!take(at, line_end, row, parsed) || !take(at, line_end, col, parsed) ||
+          (!header_.is_pattern && !take(at, line_end, value, parsed)))
+        return;
+      const bool is_inside = row >= 1 && row <= header_.rows && col >= 1 && col <= header_.cols;
+      if (!is_inside || !std::all_of(at, line_end, is_blank)) {
+        parsed.place = is_inside ? at + 1 : start;
+        parsed.fault = is_inside ? "the entry has too many values"
+                                 : fmt::format("entry ({}, {}) lies outside 1..{} x 1..{}", row,
+                                               col, header_.rows, header_.cols);
+        return;
+      }
+      add(row - 1, col - 1, value);
+      if (header_.mirror != 0 && row != col)
+        add(col - 1, row - 1, mirrored(content_, value, header_.mirror));
+      ++parsed.entries;
+    }
+  }
+
+  void add_up(const std::vector<Entry>& entries, Value* out) const {
+    for (const auto& [place, value] : entries) {
+      if constexpr (!std::is_integral_v<Value>) {
+        out[place] += value;
+      } else if (__builtin_add_overflow(out[place], value, &out[place])) {
+        content_.refuse(
+            fmt::format("the duplicates of entry ({}, {}) add up to more than int64 holds",
+                        place / header_.cols + 1, place % header_.cols + 1));
+      }
+    }
+  }
+
+  const Content& content_;
+  const Header& header_;
+};
+
+template <class Value>
+Array read_body(const Content& content, const Header& header) {
+  return header.is_coordinate ? CoordinateReader<Value>(content, header).read()
+                              : read_array<Value>(content, header);
+}
+
+}  // namespace
+
+bool is_matrix_market(std::string_view bytes) {
+  const std::string start = lowered(trimmed(bytes.substr(0, 256)));
+  return start.starts_with("%%matrixmarket") || start.starts_with("%matrixmarket");
+}
+
+Array read_matrix_market(Content& content) {
+  const Header header = read_header(content);
+  return header.dtype == DType::int64 ? read_body<int64_t>(content, header)
+                                      : read_body<double>(content, header);
+}
+
+}  // namespace breakeven::io
