@@ -107,7 +107,14 @@ int64_t Body::width_of(std::string_view line) const {
   return count_cells(line, dialect_.delimiter) - (dialect_.has_labels ? 1 : 0);
 }
 
-void Body::survey(Chunk& chunk, bool counts_cells) const {
+void Body::survey(Chunk& chunk, Count count) const {
+  chunk.is_bare =
+      dialect_.delimiter == ' ' && !dialect_.has_labels &&
+      std::ranges::all_of("#%/\"", [&](char mark) { return chunk.text.find(mark) == none; });
+  if (chunk.is_bare && count == Count::values) {
+    chunk.values = count_words(chunk.text);
+    return;
+  }
   for (Lines lines(chunk.text); const auto whole = lines.next();) {
     const std::string_view line = content_of(*whole, dialect_.delimiter);
     if (line.empty()) {
@@ -116,14 +123,14 @@ void Body::survey(Chunk& chunk, bool counts_cells) const {
           dialect_.delimiter != ' ' && whole->starts_with(dialect_.delimiter) ? 1 : 0;
       continue;
     }
-    const int64_t width = counts_cells ? width_of(line) : width_;
+    const int64_t width = count == Count::rows ? width_ : width_of(line);
     if (width != width_ && chunk.odd_row.empty()) chunk.odd_row = line;
     chunk.values += width;
     ++chunk.rows;
   }
 }
 
-Body::Body(const Content& content, std::string_view text, const Dialect& dialect, bool counts_cells)
+Body::Body(const Content& content, std::string_view text, const Dialect& dialect, Count count)
     : content_(content), dialect_(dialect) {
   for (Lines lines(text); const auto line = lines.next();) {
     if (content_of(*line, dialect.delimiter).empty()) continue;
@@ -132,8 +139,7 @@ Body::Body(const Content& content, std::string_view text, const Dialect& dialect
   }
   for (const std::string_view part : chunks_of(text)) chunks_.push_back({part});
   parallel_ranges(std::ssize(chunks_), 1, [&](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i)
-      survey(chunks_[i], counts_cells || dialect.delimiter == ' ');
+    for (int64_t i = first; i < last; ++i) survey(chunks_[i], count);
   });
   for (Chunk& chunk : chunks_) {
     if (!chunk.other_variable.empty())
@@ -166,8 +172,9 @@ Body::Stop Body::read_chunk(const Chunk& chunk, char decimal, int skipped, Value
   int64_t place = chunk.first_value - skipped;
   const int64_t limit = place + chunk.values;
   Stop overflow;
-  for (Lines lines(chunk.text); const auto whole = lines.next();) {
-    const std::string_view line = content_of(*whole, delimiter);
+  for (Lines lines(chunk.text); place < limit && !lines.rest().empty();) {
+    const std::string_view line =
+        chunk.is_bare ? chunk.text : content_of(lines.next().value_or(""), delimiter);
     if (line.empty()) continue;
     std::string_view rest = line;
     if (dialect_.has_labels) take_cell(rest, delimiter);
@@ -202,6 +209,7 @@ Body::Stop Body::read_chunk(const Chunk& chunk, char decimal, int skipped, Value
     if (!is_free &&
         (place < row_end || (at != nullptr && count_cells({at, line.end()}, delimiter) > 0)))
       return {.odd_row = line};
+    if (chunk.is_bare) break;
   }
   return overflow;
 }

@@ -28,9 +28,10 @@ bool looks_grouped(std::string_view cell, char mark);
 
 class Body {
  public:
-  /// Between delimiters, a row of another width shows only when it is read, unless `counts_cells`.
-  Body(const Content& content, std::string_view text, const Dialect& dialect,
-       bool counts_cells = false);
+  /// What to count before reading. Between delimiters, rows are enough: reading finds an odd one.
+  enum class Count : uint8_t { values, rows, cells };
+
+  Body(const Content& content, std::string_view text, const Dialect& dialect, Count count);
 
   int64_t rows() const { return rows_; }
   int64_t values() const { return values_; }
@@ -53,11 +54,12 @@ class Body {
     int64_t empty_rows = 0;
     std::string_view odd_row;
     std::string_view other_variable;
+    bool is_bare = false;  ///< only words between white space, so its lines do not matter
   };
   struct Stop;
 
   int64_t width_of(std::string_view line) const;
-  void survey(Chunk& chunk, bool counts_cells) const;
+  void survey(Chunk& chunk, Count count) const;
   template <class Value>
   Stop read_chunk(const Chunk& chunk, char decimal, int skipped, Value* out) const;
   template <class Value>

@@ -7,7 +7,10 @@
 
 namespace breakeven::io {
 
-constexpr bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+constexpr bool is_blank(char c) {
+  return (static_cast<int>(c == ' ') |
+          static_cast<int>(static_cast<unsigned char>(c - '\t') < 5)) != 0;
+}
 
 class Lines {
  public:

@@ -81,7 +81,7 @@ Value mirrored(const Content& content, Value value, int mirror) {
 
 template <class Value>
 Array read_array(const Content& content, const Header& header) {
-  const Body body(content, header.body, {});
+  const Body body(content, header.body, {}, Body::Count::values);
   const Int128 n = header.rows;
   const Int128 wanted = header.mirror == 0 ? n * header.cols : n * (n + header.mirror) / 2;
   if (wanted != body.values())
@@ -155,16 +155,20 @@ class CoordinateReader {
     content_.refuse(fmt::format("its size line says {} entries, but {}", header_.entries, cause));
   }
 
+  static std::string_view line_from(const char* at, const char* end) {
+    return {at, std::find_if(at, end, [](char c) { return c == '\n' || c == '\r'; })};
+  }
+
   /// Takes a number off a line, or notes why it cannot.
   template <class Wanted>
   static bool take(const char*& at, const char* end, Wanted& value, Parsed& parsed) {
-    while (at != end && is_blank(*at)) ++at;
+    while (at != end && (*at == ' ' || *at == '\t')) ++at;
     if (const char* after = read_plain(at, end, '.', value);
         after == end || (after != nullptr && is_blank(*after))) {
       at = after;
       return true;
     }
-    std::string_view rest(at, end);
+    std::string_view rest = line_from(at, end);
     const std::string_view cell = take_cell(rest, ' ');
     const Number number = Number::parse(cell, '.');
     if (number.kind > (std::is_integral_v<Wanted> ? Number::Kind::whole : Number::Kind::real)) {
@@ -179,9 +183,9 @@ class CoordinateReader {
 
   void parse(std::string_view chunk, Parsed& parsed) const {
     for (std::vector<Entry>& entries : parsed.by_owner) entries.clear();
-    const auto owners = static_cast<uint32_t>(parsed.by_owner.size());
+    const uint64_t owner_mask = std::bit_floor(parsed.by_owner.size()) - 1;
     const auto add = [&](int64_t row, int64_t col, Value value) {
-      parsed.by_owner[static_cast<uint32_t>(row / 8) % owners].push_back(
+      parsed.by_owner[row >> 3 & owner_mask].push_back(
           {row * header_.cols + col, value});
     };
     parsed.entries = 0;
@@ -192,19 +196,19 @@ class CoordinateReader {
         continue;
       }
       const char* start = at;
-      const char* line_end = std::find_if(at, end, [](char c) { return c == '\n' || c == '\r'; });
       if (*at == '%') {
-        at = line_end;
+        at = line_from(at, end).end();
         continue;
       }
       int64_t row = 0;
       int64_t col = 0;
       Value value = 1;
-      if (!take(at, line_end, row, parsed) || !take(at, line_end, col, parsed) ||
-          (!header_.is_pattern && !take(at, line_end, value, parsed)))
+      if (!take(at, end, row, parsed) || !take(at, end, col, parsed) ||
+          (!header_.is_pattern && !take(at, end, value, parsed)))
         return;
       const bool is_inside = row >= 1 && row <= header_.rows && col >= 1 && col <= header_.cols;
-      if (!is_inside || !std::all_of(at, line_end, is_blank)) {
+      if (!is_inside ||
+          (at != end && *at != '\n' && !std::ranges::all_of(line_from(at, end), is_blank))) {
         parsed.place = is_inside ? at + 1 : start;
         parsed.fault = is_inside ? "the entry has too many values"
                                  : fmt::format("entry ({}, {}) lies outside 1..{} x 1..{}", row,

@@ -3,7 +3,9 @@
 
 #include <fast_float/fast_float.h>
 
+#include <bit>
 #include <breakeven/scalar.hpp>
+#include <cstring>
 #include <string>
 
 namespace breakeven::io {
@@ -12,12 +14,24 @@ namespace breakeven::io {
 inline const char* read_plain(const char* at, const char* end, char /*decimal*/,
                               std::int64_t& value) {
   constexpr int safe_digits = 18;
-  const bool is_negative = at != end && *at == '-';
-  const char* first = at + (is_negative ? 1 : 0);
+  if (at == end) return nullptr;
+  const std::uint64_t minus = *at == '-';
+  const char* first = at + minus;
   std::uint64_t size = 0;
-  for (at = first; at != end && static_cast<unsigned>(*at - '0') < 10; ++at)
-    size = 10 * size + (*at - '0');
-  value = static_cast<std::int64_t>(is_negative ? -size : size);
+  at = first;
+  if (end - at >= 8) {
+    // Up to eight digits at once, since a loop's end would be mispredicted for nearly every number.
+    std::uint64_t digits = 0;
+    std::memcpy(&digits, at, 8);
+    digits ^= 0x3030303030303030;
+    const int count =
+        std::countr_zero((digits | (digits + 0x7676767676767676)) & 0x8080808080808080) / 8;
+    if (count == 0) return nullptr;
+    size = fast_float::parse_eight_digits_unrolled(digits << (64 - 8 * count) | 0x3030303030303030);
+    at += count;
+  }
+  for (; at != end && static_cast<unsigned>(*at - '0') < 10; ++at) size = 10 * size + (*at - '0');
+  value = static_cast<std::int64_t>((size ^ -minus) + minus);
   return at == first || at - first > safe_digits ? nullptr : at;
 }
 

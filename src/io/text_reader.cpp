@@ -107,7 +107,8 @@ Array read_text(Content& content) {
   const ReadOptions& options = content.options;
   replace_no_break_spaces(content);
   const Layout layout = options.is_strict ? Layout{.body = content.bytes} : find_layout(content);
-  const Body body(content, layout.body, layout.dialect);
+  const Body body(content, layout.body, layout.dialect,
+                  layout.dialect.delimiter == ' ' ? Body::Count::cells : Body::Count::rows);
   if (body.values() == 0) content.refuse("the file holds no numbers");
   if (body.empty_rows() > 0) content.skipped.push_back(count_of(body.empty_rows(), "empty row"));
 
@@ -131,7 +132,7 @@ Array read_text(Content& content) {
   }
   // Each value takes a byte at least, so more of them can only mean rows that are too short.
   if (body.values() > std::ssize(layout.body))
-    Body(content, layout.body, layout.dialect, true).refuse_odd_row();
+    Body(content, layout.body, layout.dialect, Body::Count::cells).refuse_odd_row();
   return body.read({body.rows(), body.width()});
 }
 

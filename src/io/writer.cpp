@@ -1,6 +1,6 @@
 #include "io/writer.hpp"
 
-#include <fmt/compile.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <filesystem>
@@ -15,6 +15,7 @@
 #include "io/gzip.hpp"
 
 #include <atomic>
+#include <charconv>
 #include <utility>
 
 namespace breakeven::io {
@@ -26,23 +27,18 @@ using Write = std::function<void(std::string_view)>;
 constexpr int64_t chunk_elements = 1 << 15;
 constexpr int longest_element = 32;
 
-// Out of line, or GCC warns of bounds that it has lost track of.
-[[gnu::noinline]] char* put_double(char* at, double value) {
-  return fmt::format_to(at, FMT_COMPILE("{}"), value);
-}
-
 template <class Element>
 char* put(char* at, Element element) {
   if constexpr (std::is_floating_point_v<Element>) {
     // Text is read as float64, so a float32 needs the digits of that.
-    char* end = put_double(at, element);
+    char* end = std::to_chars(at, at + longest_element, static_cast<double>(element)).ptr;
     // Without a point, a whole float would read back as an integer.
-    if (std::abs(element) < 1e17 && element == std::trunc(element) &&
+    if (std::isfinite(element) && element == std::trunc(element) &&
         std::find(at, end, 'e') == end)
       end = std::copy_n(".0", 2, end);
     return end;
   } else {
-    return fmt::format_to(at, FMT_COMPILE("{}"), +value_of(element));
+    return std::to_chars(at, at + longest_element, value_of(element)).ptr;
   }
 }
 
