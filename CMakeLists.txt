@@ -17,7 +17,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
-include(GNUInstallDirs)
+include(cmake/requirements.cmake)
+add_library(older_libstdcxx OBJECT cmake/older_libstdcxx.cpp)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 

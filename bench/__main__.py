@@ -16,6 +16,7 @@ SUITES = [
     "measuring",
     "tuning",
     "files",
+    "cluster",
     "accuracy",
 ]
 
@@ -43,4 +44,5 @@ def main() -> None:
             suite.on_cpu()
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,14 +1,27 @@
-# `cmake --install` gives the command, the library and a package for find_package(breakeven).
+# `cmake --install` gives the command, the library and a package for find_package(breakeven), which
+# can be moved. In a wheel the same folders lie inside the Python package.
 include(CMakePackageConfigHelpers)
 
-set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/breakeven)
-set_target_properties(breakeven PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
-set_target_properties(breakeven_cli breakeven-worker PROPERTIES
-  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" INSTALL_RPATH_USE_LINK_PATH ON)
+set(programs breakeven_cli breakeven-worker)
+set_target_properties(breakeven PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/breakeven")
+set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/breakeven")
 
-install(TARGETS breakeven EXPORT breakeven)
-install(TARGETS breakeven_cli breakeven-worker)
-install(DIRECTORY include/ TYPE INCLUDE)
-install(EXPORT breakeven NAMESPACE breakeven:: FILE breakevenConfig.cmake DESTINATION ${package_dir})
+if(SKBUILD)
+  # The dependencies stay where they are, unless auditwheel then puts them in the wheel.
+  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  set_target_properties(breakeven _core ${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS breakeven ${programs} LIBRARY DESTINATION breakeven/lib RUNTIME DESTINATION breakeven/bin)
+  install(TARGETS _core DESTINATION breakeven)
+  install(FILES python/_breakeven_command.py DESTINATION .)
+  return()
+endif()
+
+install(TARGETS breakeven EXPORT breakeven RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION lib)
+install(TARGETS ${programs} RUNTIME DESTINATION bin)
+# What is not part of every Linux system goes along, in a folder of its own.
+install(RUNTIME_DEPENDENCY_SET needed DESTINATION lib/breakeven
+  PRE_EXCLUDE_REGEXES "^(ld-linux|lib(c|m|dl|rt|pthread|stdc\\+\\+|gcc_s)\\.so)" POST_EXCLUDE_REGEXES "^/(usr/)?lib")
+install(DIRECTORY include/ DESTINATION include)
+install(EXPORT breakeven NAMESPACE breakeven:: FILE breakevenConfig.cmake DESTINATION lib/cmake/breakeven)
 write_basic_package_version_file(breakevenConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/breakevenConfigVersion.cmake DESTINATION ${package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/breakevenConfigVersion.cmake DESTINATION lib/cmake/breakeven)

@@ -41,6 +41,7 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   bind_devices(module);
   bind_operations(module);
   bind_files(module);
+  bind_totals(module);
   bind_questions(module);
 }
 

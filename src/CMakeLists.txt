@@ -4,12 +4,11 @@ find_package(Eigen3 REQUIRED)
 find_package(simdutf REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(FastFloat REQUIRED)
-find_path(INJA_INCLUDE_DIR inja/inja.hpp REQUIRED)
 # oneDNN's and OpenBLAS's own packages would also ask for OpenCL and Fortran.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
-find_path(DNNL_INCLUDE_DIR dnnl.h REQUIRED)
+
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
-find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
+
 
 set(folders core numeric cpu plan engine ops io measure tune report)
 list(TRANSFORM folders APPEND /*.cpp)
@@ -22,7 +21,7 @@ target_include_directories(breakeven
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE .)
 target_include_directories(breakeven SYSTEM PRIVATE
-  ${INJA_INCLUDE_DIR} ${DNNL_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIR})
+  ${FOUND_inja_inja_hpp} ${FOUND_dnnl_h} ${FOUND_cblas_h})
 target_compile_definitions(breakeven PRIVATE
   BREAKEVEN_VERSION="${PROJECT_VERSION}" EIGEN_DONT_PARALLELIZE
   # The kernels gain nothing from the targets between SSE2, AVX2 and AVX-512.
@@ -33,7 +32,7 @@ target_link_options(breakeven PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-un
 # Where LLVM's OpenMP stands in for GNU's, only the loader can match its symbols' versions.
 target_link_options(breakeven INTERFACE LINKER:--allow-shlib-undefined)
 target_link_libraries(breakeven PRIVATE
-  Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy simdutf::simdutf ZLIB::ZLIB
+  older_libstdcxx Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy simdutf::simdutf ZLIB::ZLIB
   OpenMP::OpenMP_CXX
   ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
 
@@ -56,6 +55,7 @@ embed(report/html.cpp ${page_files} ${PROJECT_BINARY_DIR}/plotly.min.js)
 # The command, the Python module and the tests also use the headers under src/.
 add_library(breakeven_internal INTERFACE)
 target_include_directories(breakeven_internal INTERFACE .)
+target_sources(breakeven_internal INTERFACE $<TARGET_OBJECTS:older_libstdcxx>)
 target_link_libraries(breakeven_internal INTERFACE
   breakeven Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
 

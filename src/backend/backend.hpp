@@ -75,6 +75,23 @@ struct DirectJob {
   Sink sink;
 };
 
+/// Products of one shape at equal steps, in elements, from the first.
+struct Batch {
+  int64_t count = 1;
+  int64_t a_stride = 0;
+  int64_t b_stride = 0;
+  int64_t out_stride = 0;
+  int64_t number_step = 0;
+
+  BE_PORTABLE DirectJob job(DirectJob first, int64_t index) const {
+    first.a = first.a.moved(index * a_stride);
+    first.b = first.b.moved(index * b_stride);
+    first.sink.out = first.sink.out.moved(index * out_stride);
+    first.sink.numbering.first += index * number_step;
+    return first;
+  }
+};
+
 /// Calls may return before their work is done, but run in order.
 class Backend {
  public:
@@ -116,6 +133,11 @@ class Backend {
   virtual void join_doubles(const double* values, const Sink& sink) = 0;
 
   virtual void multiply_direct(const DirectJob& job) = 0;
+
+  /// Up to 2^28 entries in all.
+  virtual void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                                     const Batch& batch) = 0;
+  virtual void multiply_direct_batch(const DirectJob& job, const Batch& batch) = 0;
 
   virtual void wait() = 0;
 

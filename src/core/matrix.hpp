@@ -33,6 +33,10 @@ struct BasicMatrix {
     return {data, dtype, cols, rows, col_stride, row_stride};
   }
 
+  BE_PORTABLE BasicMatrix moved(int64_t elements) const {
+    return {advance(data, dtype, elements), dtype, rows, cols, row_stride, col_stride};
+  }
+
   /// At most height x width entries from (row, col).
   BE_PORTABLE BasicMatrix block(int64_t row, int64_t col, int64_t height, int64_t width) const {
     return {advance(data, dtype, row * row_stride + col * col_stride),

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <dlfcn.h>
 #include <breakeven/errors.hpp>
 #include <cctype>
 #include <charconv>
@@ -29,6 +30,15 @@ std::optional<int64_t> parse_bytes(std::string_view text) {
   }
   if (amount >= 0 && amount < 0x1p62) return static_cast<int64_t>(amount);
   return std::nullopt;
+}
+
+const std::filesystem::path& install_folder() {
+  static const std::filesystem::path folder = [] {
+    Dl_info library{};
+    dladdr(reinterpret_cast<void*>(&parse_bytes), &library);
+    return std::filesystem::canonical(library.dli_fname).parent_path().parent_path();
+  }();
+  return folder;
 }
 
 std::filesystem::path cache_folder() {

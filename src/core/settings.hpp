@@ -12,6 +12,9 @@ namespace breakeven {
 /// Reads "1073741824", "512M", "1.5 GiB" and the like. K, M, G and T are powers of 1024.
 std::optional<int64_t> parse_bytes(std::string_view text);
 
+/// The folder above that of this library: it has bin/, and in a wheel lies beside nvidia/.
+const std::filesystem::path& install_folder();
+
 /// Where breakeven stores what it has measured. It may not exist yet.
 std::filesystem::path cache_folder();
 

@@ -42,6 +42,14 @@ class CpuBackend final : public Backend {
   }
   void multiply_direct(const DirectJob& job) override { note(cpu::multiply_direct(job)); }
 
+  void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                             const Batch& batch) override {
+    cpu::multiply_native_batch(a, b, out, batch);
+  }
+  void multiply_direct_batch(const DirectJob& job, const Batch& batch) override {
+    note(cpu::multiply_direct_batch(job, batch));
+  }
+
   void wait() override {}
   int64_t finish() override { return std::exchange(first_overflow_, no_overflow); }
 

@@ -22,6 +22,9 @@ void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& o
 void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                      bool accumulate);
 int64_t multiply_direct(const DirectJob& job);
+void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                           const Batch& batch);
+int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch);
 
 /// As multiply_planes, for CPUs on which oneDNN saturates.
 void multiply_planes_by_pairs(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out);

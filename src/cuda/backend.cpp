@@ -55,6 +55,15 @@ class CudaBackend final : public GpuBackend {
   }
   void multiply_direct(const DirectJob& job) override { cuda::multiply_direct(queue(), job); }
 
+  void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                             const Batch& batch) override {
+    is_finished_ = false;
+    context_.cublas().multiply(a, b, out, false, batch);
+  }
+  void multiply_direct_batch(const DirectJob& job, const Batch& batch) override {
+    cuda::multiply_direct_batch(queue(), job, batch);
+  }
+
   void wait() override { queue().wait(); }
   int64_t finish() override {
     wait();

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "backend/blas_layout.hpp"
+#include "core/settings.hpp"
 
 namespace breakeven::cuda {
 namespace {
@@ -15,11 +16,13 @@ void* open_library() {
   const char* toolkit = std::getenv("CUDA_HOME");
   const std::string in_toolkit =
       fmt::format("{}/lib64/libcublas.so.13", toolkit != nullptr ? toolkit : "/usr/local/cuda");
-  for (const char* path : {"libcublas.so.13", in_toolkit.c_str()}) {
+  const std::string in_wheel = install_folder().parent_path() / "nvidia/cu13/lib/libcublas.so.13";
+  for (const char* path : {"libcublas.so.13", in_wheel.c_str(), in_toolkit.c_str()}) {
     if (void* library = dlopen(path, RTLD_LAZY | RTLD_LOCAL)) return library;
   }
   throw DeviceError(
-      fmt::format("cuBLAS 13 cannot be loaded ({}): put libcublas.so.13 on LD_LIBRARY_PATH, or "
+      fmt::format("cuBLAS 13 cannot be loaded ({}): install breakeven[cuda], put libcublas.so.13 "
+                  "on LD_LIBRARY_PATH, or "
                   "point CUDA_HOME at a CUDA 13 toolkit",
                   dlerror()));
 }
@@ -29,6 +32,12 @@ struct Library {
                                     int, const void*, const void*, cudaDataType, int, const void*,
                                     cudaDataType, int, const void*, void*, cudaDataType, int,
                                     cublasComputeType_t, cublasGemmAlgo_t);
+
+  using BatchedGemmEx = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t,
+                                           int, int, int, const void*, const void*, cudaDataType,
+                                           int, long long, const void*, cudaDataType, int,
+                                           long long, const void*, void*, cudaDataType, int,
+                                           long long, int, cublasComputeType_t, cublasGemmAlgo_t);
 
   template <class Function>
   Function find(const char* name) const {
@@ -43,6 +52,7 @@ struct Library {
   decltype(&cublasSetStream_v2) set_stream = find<decltype(set_stream)>("cublasSetStream_v2");
   decltype(&cublasGetStatusString) describe = find<decltype(describe)>("cublasGetStatusString");
   GemmEx gemm = find<GemmEx>("cublasGemmEx");
+  BatchedGemmEx batched_gemm = find<BatchedGemmEx>("cublasGemmStridedBatchedEx");
 };
 
 const Library& library() {
@@ -68,18 +78,28 @@ bool must_be_pedantic() {
 
 template <class Scalar>
 void gemm(cublasHandle_t handle, const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-          bool accumulate, cudaDataType operands, cudaDataType result,
+          bool accumulate, const Batch& batch, cudaDataType operands, cudaDataType result,
           cublasComputeType_t compute) {
   const BlasLayout a_layout = BlasLayout::of(a).value();
   const BlasLayout b_layout = BlasLayout::of(b).value();
   const Scalar alpha = 1;
   const Scalar beta = accumulate ? 1 : 0;
   // cuBLAS is column-major, so it computes the transpose: b x a^T.
-  check(library().gemm(handle, b_layout.row_major ? CUBLAS_OP_T : CUBLAS_OP_N,
-                       a_layout.row_major ? CUBLAS_OP_N : CUBLAS_OP_T, static_cast<int>(b.rows),
-                       static_cast<int>(a.rows), static_cast<int>(a.cols), &alpha, b.data, operands,
-                       b_layout.leading, a.data, operands, a_layout.leading, &beta, out.data,
-                       result, BlasLayout::of(out).value().leading, compute, CUBLAS_GEMM_DEFAULT),
+  const cublasOperation_t b_form = b_layout.row_major ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const cublasOperation_t a_form = a_layout.row_major ? CUBLAS_OP_N : CUBLAS_OP_T;
+  const auto m = static_cast<int>(a.rows);
+  const auto k = static_cast<int>(a.cols);
+  const auto n = static_cast<int>(b.rows);
+  const int leading = BlasLayout::of(out).value().leading;
+  check(batch.count == 1
+            ? library().gemm(handle, b_form, a_form, n, m, k, &alpha, b.data, operands,
+                             b_layout.leading, a.data, operands, a_layout.leading, &beta, out.data,
+                             result, leading, compute, CUBLAS_GEMM_DEFAULT)
+            : library().batched_gemm(handle, b_form, a_form, n, m, k, &alpha, b.data, operands,
+                                     b_layout.leading, batch.b_stride, a.data, operands,
+                                     a_layout.leading, batch.a_stride, &beta, out.data, result,
+                                     leading, batch.out_stride, static_cast<int>(batch.count),
+                                     compute, CUBLAS_GEMM_DEFAULT),
         "multiplying");
 }
 
@@ -94,14 +114,14 @@ Cublas::Cublas(cudaStream_t stream) {
 Cublas::~Cublas() { library().destroy(handle_); }
 
 void Cublas::multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-                      bool accumulate) {
+                      bool accumulate, const Batch& batch) {
   if (a.dtype == DType::int8) {
-    gemm<int32_t>(handle_, a, b, out, accumulate, CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I);
+    gemm<int32_t>(handle_, a, b, out, accumulate, batch, CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I);
   } else if (a.dtype == DType::float32) {
-    gemm<float>(handle_, a, b, out, accumulate, CUDA_R_32F, CUDA_R_32F,
+    gemm<float>(handle_, a, b, out, accumulate, batch, CUDA_R_32F, CUDA_R_32F,
                 must_be_pedantic() ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F);
   } else {
-    gemm<double>(handle_, a, b, out, accumulate, CUDA_R_64F, CUDA_R_64F,
+    gemm<double>(handle_, a, b, out, accumulate, batch, CUDA_R_64F, CUDA_R_64F,
                  must_be_pedantic() ? CUBLAS_COMPUTE_64F_PEDANTIC : CUBLAS_COMPUTE_64F);
   }
 }

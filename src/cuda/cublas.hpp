@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include "backend/backend.hpp"
 #include "core/matrix.hpp"
 
 struct cublasContext;
@@ -17,7 +18,8 @@ class Cublas {
   Cublas& operator=(const Cublas&) = delete;
 
   /// out = a x b^T for int8 to int32, float32 or float64. `out` is row-major.
-  void multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate);
+  void multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate,
+                const Batch& batch = {});
 
  private:
   cublasContext* handle_ = nullptr;

@@ -95,9 +95,9 @@ struct TileLoader {
 };
 
 template <int Words>
-__global__ void __launch_bounds__(block_size)
-    multiply_tiles(const __grid_constant__ DirectJob job, Slicing slicing,
-                   OverflowReport overflow) {
+__device__ __forceinline__ void multiply_tile(const DirectJob& job, unsigned tile,
+                                              const Slicing& slicing,
+                                              const OverflowReport& overflow) {
   constexpr int side = patch<Words>;
   using Word = typename Sum<Words>::Word;
   using Loader = TileLoader<Word, side>;
@@ -105,8 +105,8 @@ __global__ void __launch_bounds__(block_size)
   __shared__ __align__(16) typename Loader::Tile a_tile;
   __shared__ __align__(16) typename Loader::Tile b_tile;
   const auto across = static_cast<unsigned>(ceil_div(job.b.rows, Loader::edge));
-  const int64_t first_row = int64_t{blockIdx.x / across} * Loader::edge;
-  const int64_t first_col = int64_t{blockIdx.x % across} * Loader::edge;
+  const int64_t first_row = int64_t{tile / across} * Loader::edge;
+  const int64_t first_col = int64_t{tile % across} * Loader::edge;
   const int my_row = threadIdx.x / tile_threads * side;
   const int my_col = threadIdx.x % tile_threads * side;
   const int64_t last = slicing.last(job);
@@ -146,6 +146,45 @@ __global__ void __launch_bounds__(block_size)
     for (int j = 0; j < side; ++j) totals[j] = sums[i][j].total();
     slicing.deliver(job.sink, overflow, row, first_col + my_col, totals);
   }
+}
+
+template <int Words>
+__global__ void __launch_bounds__(block_size)
+    multiply_tiles(const __grid_constant__ DirectJob job, Slicing slicing,
+                   OverflowReport overflow) {
+  multiply_tile<Words>(job, blockIdx.x, slicing, overflow);
+}
+
+template <int Words>
+__global__ void __launch_bounds__(block_size)
+    multiply_batch_tiles(const __grid_constant__ DirectJob first, Batch batch, unsigned tiles_each,
+                         OverflowReport overflow) {
+  multiply_tile<Words>(batch.job(first, blockIdx.x / tiles_each), blockIdx.x % tiles_each,
+                       {first.a.cols, nullptr}, overflow);
+}
+
+/// One thread an entry, for matrices that would leave a tile mostly empty.
+template <int Words>
+__global__ void __launch_bounds__(block_size)
+    multiply_batch_entries(const __grid_constant__ DirectJob first, Batch batch,
+                           OverflowReport overflow) {
+  constexpr int loads_in_flight = 4;
+  const auto rows = static_cast<unsigned>(first.a.rows);
+  const auto cols = static_cast<unsigned>(first.b.rows);
+  const unsigned entry = blockIdx.x * block_size + threadIdx.x;
+  if (entry / cols / rows >= batch.count) return;
+  const DirectJob job = batch.job(first, entry / cols / rows);
+  Sum<Words> sum;
+  for (int64_t at = 0; at < job.a.cols; at += loads_in_flight) {
+    typename Sum<Words>::Word a[loads_in_flight];
+    typename Sum<Words>::Word b[loads_in_flight];
+    load_words(job.a, entry / cols % rows, at, job.a.col_stride, job.a.cols - at, a);
+    load_words(job.b, entry % cols, at, job.b.col_stride, job.a.cols - at, b);
+    BE_UNROLL
+    for (int i = 0; i < loads_in_flight; ++i) sum.add(job, a[i], b[i]);
+  }
+  const decltype(sum.total()) total[] = {sum.total()};
+  deliver(job.sink, overflow, entry / cols % rows, entry % cols, total);
 }
 
 /// How the threads of a block share entries: `readers` threads for each, which are neighbours
@@ -234,7 +273,25 @@ void multiply(const Queue& queue, const DirectJob& job) {
          });
 }
 
+template <int Words>
+void multiply(const Queue& queue, const DirectJob& job, const Batch& batch) {
+  constexpr int edge = tile_threads * patch<Words>;
+  if (lesser(job.a.rows, job.b.rows) <= edge / 3) {
+    return launch(queue, multiply_batch_entries<Words>,
+                  ceil_div(batch.count * job.a.rows * job.b.rows, block_size), job, batch,
+                  queue.overflow);
+  }
+  const auto tiles = static_cast<unsigned>(ceil_div(job.a.rows, edge) * ceil_div(job.b.rows, edge));
+  launch(queue, multiply_batch_tiles<Words>, batch.count * tiles, job, batch, tiles,
+         queue.overflow);
+}
+
 }  // namespace
+
+void multiply_direct_batch(const Queue& queue, const DirectJob& job, const Batch& batch) {
+  if (job.words == 0) return multiply<0>(queue, job, batch);
+  visit_words(job.words, [&](auto words) { multiply<decltype(words)::value>(queue, job, batch); });
+}
 
 void multiply_direct(const Queue& queue, const DirectJob& job) {
   if (job.words == 0) return multiply<0>(queue, job);

@@ -48,5 +48,6 @@ void join_doubles(const Queue& queue, const double* values, const Sink& sink);
 void join_slices(const Queue& queue, const Accumulator* slices, int count, const Sink& sink);
 
 void multiply_direct(const Queue& queue, const DirectJob& job);
+void multiply_direct_batch(const Queue& queue, const DirectJob& job, const Batch& batch);
 
 }  // namespace breakeven::cuda

@@ -185,8 +185,7 @@ class CoordinateReader {
     for (std::vector<Entry>& entries : parsed.by_owner) entries.clear();
     const uint64_t owner_mask = std::bit_floor(parsed.by_owner.size()) - 1;
     const auto add = [&](int64_t row, int64_t col, Value value) {
-      parsed.by_owner[row >> 3 & owner_mask].push_back(
-          {row * header_.cols + col, value});
+      parsed.by_owner[row >> 3 & owner_mask].push_back({row * header_.cols + col, value});
     };
     parsed.entries = 0;
     const char* end = chunk.end();

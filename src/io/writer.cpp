@@ -33,8 +33,7 @@ char* put(char* at, Element element) {
     // Text is read as float64, so a float32 needs the digits of that.
     char* end = std::to_chars(at, at + longest_element, static_cast<double>(element)).ptr;
     // Without a point, a whole float would read back as an integer.
-    if (std::isfinite(element) && element == std::trunc(element) &&
-        std::find(at, end, 'e') == end)
+    if (std::isfinite(element) && element == std::trunc(element) && std::find(at, end, 'e') == end)
       end = std::copy_n(".0", 2, end);
     return end;
   } else {

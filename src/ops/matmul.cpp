@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <utility>
 #include "cpu/backend.hpp"
+#include "engine/batch.hpp"
 #include "engine/streamed_product.hpp"
 #include "ops/arrays.hpp"
 #include "ops/machine.hpp"
@@ -62,7 +64,39 @@ struct Stacks {
              a_view.shape.size() > 1 ? out_view.strides[shape.size()] : 0,
              b_view.shape.size() > 1 ? out_view.strides.back() : 1},
             {out_view.strides.begin(), out_view.strides.begin() + shape.size()},
-            out_view.location} {}
+            out_view.location} {
+    // Where one B serves a stack that lies end to end, that stack is one tall matrix.
+    for (int axis = shape.size() - 1; axis >= 0 && a_view.shape.size() > 1; --axis) {
+      const auto continues = [&](const auto& stack) {
+        return stack.strides[axis] == stack.first.rows * stack.first.row_stride;
+      };
+      if (shape[axis] != 1 && !(b.strides[axis] == 0 && continues(a) && continues(out))) break;
+      out.first.rows = a.first.rows *= std::exchange(shape[axis], 1);
+    }
+  }
+
+  Extents size() const { return {out.first.rows, a.first.cols, out.first.cols}; }
+
+  /// Calls multiply(batch) for stretches that cover the stack, until it returns an overflow.
+  int64_t for_each_batch(const auto& multiply) const {
+    const Dims numbering = row_major_strides(shape);
+    const Loop<4> loop(shape, {&numbering, &a.strides, &b.strides, &out.strides});
+    int64_t first_overflow = no_overflow;
+    loop.for_each_run(0, count(), [&](const auto& offsets, int64_t length) {
+      const auto stretch = [&](const auto& stack, int i) {
+        const auto& [data, dtype, rows, cols, row_stride, col_stride] = stack.first;
+        return BasicView{advance(data, dtype, offsets[i]),
+                         dtype,
+                         {length, rows, cols},
+                         {loop.step(i), row_stride, col_stride},
+                         stack.location};
+      };
+      if (first_overflow == no_overflow)
+        first_overflow = multiply(BatchedProduct{stretch(a, 1), stretch(b, 2), stretch(out, 3),
+                                                 offsets[0] * entries_each(), entries_each()});
+    });
+    return first_overflow;
+  }
 
   int64_t count() const { return element_count(shape); }
   int64_t entries_each() const { return out.first.rows * out.first.cols; }
@@ -87,6 +121,8 @@ class MatmulJob final : public Job {
 
   double predict(const Rates& rates) const override {
     if (given_.count() * given_.entries_each() == 0) return 0;
+    if (is_batched(given_, rates.is_gpu))
+      return predict_batch(given_.size(), given_.count(), given_.out.first.dtype, rates);
     // Each matrix of a stack makes its own trip to a GPU.
     const double each = ProductEngine::predict(given_.product(0), rates, options_);
     return static_cast<double>(given_.count()) * (each + (given_.count() > 1 ? 5 * rates.wait : 0));
@@ -95,7 +131,16 @@ class MatmulJob final : public Job {
   void run(Location device, std::span<const ConstView> inputs, const View& out) const override {
     if (element_count(out.shape) == 0) return;
     const Stacks stacks(inputs[0], inputs[1], out);
-    const int64_t overflow = device.is_gpu() ? run_on_gpu(device.gpu, stacks) : run_on_cpu(stacks);
+    int64_t overflow = no_overflow;
+    if (is_batched(stacks, device.is_gpu())) {
+      note_batch();
+      overflow = stacks.for_each_batch([&](const BatchedProduct& batch) {
+        if (batch.first_number > 0 && options_.poll) options_.poll();
+        return run_batch(device, batch, options_);
+      });
+    } else {
+      overflow = device.is_gpu() ? run_on_gpu(device.gpu, stacks) : run_on_cpu(stacks);
+    }
     if (overflow == no_overflow) return;
 
     const Product product = stacks.product(overflow / stacks.entries_each());
@@ -112,6 +157,7 @@ class MatmulJob final : public Job {
   /// Plans for `device` from the values, which are read where they lie.
   void explain(Location device) const {
     if (given_.count() * given_.entries_each() == 0) return;
+    if (is_batched(given_, device.is_gpu())) return note_batch();
     Product product = given_.product(0);
     Location data = given_.a.location;
     Array moved;
@@ -128,6 +174,19 @@ class MatmulJob final : public Job {
   }
 
  private:
+  bool is_batched(const Stacks& stacks, bool is_gpu) const {
+    return stacks.count() > 1 && !overrides_.scheme &&
+           suits_batch(stacks.size(), stacks.out.first.dtype, is_gpu);
+  }
+
+  void note_batch() const {
+    if (options_.explanation == nullptr) return;
+    options_.explanation->scheme =
+        name_of(is_float(given_.out.first.dtype) ? Scheme::native : Scheme::direct);
+    options_.explanation->scheme_reason = "the stack's matrices are small, and run as one batch";
+    options_.explanation->tiles = 1;
+  }
+
   ProductEngine engine(Backend& backend, Location device) const {
     if (!device.is_gpu()) return {backend, cpu_rates(), host_scratch_limit, options_, overrides_};
     // Within this share, scratch stays cached between calls and leaves room for the user's arrays.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include "core/host_copy.hpp"
 #include "core/loop.hpp"
 #include "numeric/sink.hpp"
@@ -28,6 +29,11 @@ void throw_overflow(const char* operation, const Dims& index, const Accumulator&
       "bits",
       operation, index.empty() ? "the result" : "entry " + to_string(index), to_string(value),
       name_of(dtype), name_of(wider), is_float(wider) ? " (rounded)" : ""));
+}
+
+Accumulator from_low_bits(uint64_t low, double rounded) {
+  const int64_t high = std::llround((rounded - static_cast<double>(low)) * 0x1p-64);
+  return Accumulator::extend(Wide<2>{{low, static_cast<uint64_t>(high)}});
 }
 
 Accumulator exact_dot(const ConstView& a, const ConstView& b) {

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <bitset>
-#include <cmath>
 
 #include "engine/reduction.hpp"
 #include "ops/arrays.hpp"
@@ -37,8 +36,7 @@ Accumulator exact_sum(const ConstView& terms, Location device) {
   double rounded = 0;
   run_reduction(device, terms, view(&low, {}), {.overflow = Overflow::wrap});
   run_reduction(device, terms, view(&rounded, {}), {});
-  const int64_t high = std::llround((rounded - static_cast<double>(low)) * 0x1p-64);
-  return Accumulator::extend(Wide<2>{{low, static_cast<uint64_t>(high)}});
+  return from_low_bits(low, rounded);
 }
 
 class SummationJob final : public MemoryBoundJob {

@@ -46,17 +46,13 @@ void use_digits(ProductPlan& plan, const ProductTask& task, int useful_bytes) {
 
 ProductPlan plan_scheme(const ProductTask& task, const Range& a, const Range& b, Scheme scheme) {
   const ProductBound bound(a, b, task.size.k);
-  const bool is_bool = task.out == DType::boolean;
-  const bool checked = !task.wraps && !is_bool && (task.is_partial || !bound.fits(task.out));
-  // Unless the whole value matters, arithmetic may wrap at the result's width.
-  const bool needs_whole_value = checked || is_bool;
-  const int words = needs_whole_value ? bound.words() : 1;
-  const int useful_bytes = needs_whole_value ? 8 * words : size_of(task.out);
+  const auto [checked, words, direct_words, useful_bytes] =
+      sums_for(a, b, task.size.k, task.out, task.wraps, task.is_partial);
   ProductPlan plan{
       .scheme = scheme, .checked = checked, .words = words, .a_range = a, .b_range = b};
 
   if (scheme == Scheme::direct) {
-    if (useful_bytes <= 4 || bound.fits(DType::int32)) plan.words = 0;
+    plan.words = direct_words;
     fit_tiles(plan, task, {max_direct_lines, task.size.k, max_direct_lines});
   } else if (scheme == Scheme::float64 && bound.largest() <= 0x1p53) {
     fit_tiles(plan, task, {max_blas_extent, max_blas_extent, max_blas_extent});
@@ -70,6 +66,17 @@ ProductPlan plan_scheme(const ProductTask& task, const Range& a, const Range& b,
 }
 
 }  // namespace
+
+Sums sums_for(const Range& a, const Range& b, int64_t k, DType out, bool wraps, bool is_partial) {
+  const ProductBound bound(a, b, k);
+  const bool is_bool = out == DType::boolean;
+  const bool checked = !wraps && !is_bool && (is_partial || !bound.fits(out));
+  // Unless the whole value matters, arithmetic may wrap at the result's width.
+  const bool needs_whole_value = checked || is_bool;
+  const int words = needs_whole_value ? bound.words() : 1;
+  const int useful_bytes = needs_whole_value ? 8 * words : size_of(out);
+  return {checked, words, useful_bytes <= 4 || bound.fits(DType::int32) ? 0 : words, useful_bytes};
+}
 
 std::string_view name_of(Scheme scheme) { return scheme_names[static_cast<int>(scheme)]; }
 

@@ -87,6 +87,17 @@ struct ProductPlan {
   bool has_offsets() const { return a_code.offset != 0 || b_code.offset != 0; }
 };
 
+/// How wide the sums of an integer product must be.
+struct Sums {
+  bool checked;
+  int words;
+  int direct_words;  ///< 0 where 32 bits do
+  int useful_bytes;  ///< that reach the result
+};
+
+Sums sums_for(const Range& a, const Range& b, int64_t k, DType out, bool wraps,
+              bool is_partial = false);
+
 /// One scheme, or by default the cheapest, for integers within these ranges.
 ProductPlan plan_integers(const ProductTask& task, const Range& a, const Range& b,
                           std::optional<Scheme> scheme = std::nullopt);

@@ -1,27 +1,11 @@
 #include "tune/worker_client.hpp"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <filesystem>
-
+#include "core/settings.hpp"
 #include "measure/stopwatch.hpp"
 
 namespace breakeven::tune {
-namespace {
-
-/// In every layout, the library's folder lies beside that of the programs.
-const std::string& worker_path() {
-  static const std::string path = [] {
-    Dl_info library{};
-    dladdr(reinterpret_cast<void*>(&worker_path), &library);
-    return std::filesystem::canonical(library.dli_fname).parent_path().parent_path() /
-           "bin/breakeven-worker";
-  }();
-  return path;
-}
-
-}  // namespace
 
 WorkerClient::WorkerClient(int gpu, const std::string& profile, std::function<void()> poll)
     : poll_(std::move(poll)), history_{Json{{"gpu", gpu}, {"profile", profile}}} {
@@ -29,7 +13,8 @@ WorkerClient::WorkerClient(int gpu, const std::string& profile, std::function<vo
 }
 
 void WorkerClient::start() {
-  process_.emplace(std::vector{worker_path()}, Process::Channel::descriptor_3);
+  process_.emplace(std::vector{(install_folder() / "bin/breakeven-worker").string()},
+                   Process::Channel::descriptor_3);
   received_.clear();
   process_->send(as_line(history_[0]));
   unanswered_ = 1;

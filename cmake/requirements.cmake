@@ -1,0 +1,26 @@
+# Names everything that is missing at once, where find_package would stop at the first.
+set(missing)
+foreach(header IN ITEMS fmt/format.h nlohmann/json.hpp hwy/highway.h fast_float/fast_float.h dnnl.h
+    cblas.h CLI/CLI.hpp inja/inja.hpp simdutf.h zlib.h Eigen/Core dlpack/dlpack.h)
+  string(MAKE_C_IDENTIFIER ${header} name)
+  find_path(FOUND_${name} ${header} PATH_SUFFIXES openblas eigen3)
+  if(NOT FOUND_${name})
+    list(APPEND missing ${header})
+  endif()
+endforeach()
+if(BREAKEVEN_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(NOT CMAKE_CUDA_COMPILER)
+    list(APPEND missing "nvcc (or set BREAKEVEN_CUDA=OFF)")
+  endif()
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND missing "g++ 13 or newer")
+endif()
+if(missing)
+  list(JOIN missing ", " missing)
+  message(FATAL_ERROR "breakeven cannot be built here. Missing: ${missing}. "
+    "Build in an environment made from environment.yml (`micromamba create -f environment.yml`, "
+    "then activate it), or run `./dev wheel` in a checkout and install the wheel from dist/.")
+endif()

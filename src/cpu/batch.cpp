@@ -1,0 +1,104 @@
+// Stacks of small products: each thread takes whole matrices.
+#include "core/threads.hpp"
+#include "cpu/deliver.hpp"
+#include "cpu/kernels.hpp"
+
+namespace breakeven::cpu {
+namespace {
+
+/// Up to this many multiply-adds, a plain loop is done before a kernel has packed its operands.
+constexpr int64_t tiny_work = 600;
+
+int64_t work_of(const ConstMatrix& a, const ConstMatrix& b) { return a.rows * a.cols * b.rows; }
+
+void share(const Batch& batch, int64_t work, const auto& multiply) {
+  const int64_t grain = ceil_div(40'000, work / 8 + 20);
+  const auto some = [&](int64_t first, int64_t last) {
+    // With few matrices to share, each may still use all the threads.
+    const ThreadLimit alone(last - first < batch.count ? 1 : thread_count());
+    multiply(first, last);
+  };
+  batch.count < thread_count() / 2 ? some(0, batch.count)
+                                   : parallel_ranges(batch.count, grain, some);
+}
+
+/// Calls store(matrix, row, col, sum) with each dot product.
+template <class Element, class Sum>
+void multiply_tiny(const ConstMatrix a, const ConstMatrix b, const Batch batch, int64_t first,
+                   int64_t last, const auto& store) {
+  const auto with_depth = [&](auto depth) {
+    for (int64_t matrix = first; matrix < last; ++matrix) {
+      for (int64_t row = 0; row < a.rows; ++row) {
+        const Element* x = a.at<Element>(row, 0) + matrix * batch.a_stride;
+        for (int64_t col = 0; col < b.rows; ++col) {
+          const Element* y = b.at<Element>(col, 0) + matrix * batch.b_stride;
+          Sum sum = 0;
+          for (int64_t p = 0; p < depth; ++p)
+            sum += static_cast<Sum>(value_of(x[p * a.col_stride])) *
+                   static_cast<Sum>(value_of(y[p * b.col_stride]));
+          store(matrix, row, col, sum);
+        }
+      }
+    }
+  };
+  if (a.cols == 2) return with_depth(std::integral_constant<int, 2>());
+  if (a.cols == 3) return with_depth(std::integral_constant<int, 3>());
+  a.cols == 4 ? with_depth(std::integral_constant<int, 4>()) : with_depth(a.cols);
+}
+
+template <class Element>
+int64_t multiply_tiny_integers(const DirectJob& job, const Batch batch, int64_t first,
+                               int64_t last) {
+  const Sink sink = job.sink;
+  int64_t first_overflow = no_overflow;
+  multiply_tiny<Element, uint64_t>(
+      job.a, job.b, batch, first, last,
+      [&](int64_t matrix, int64_t row, int64_t col, uint64_t sum) {
+        if (sink.checked && !Wide<1>{{sum}}.is_within(sink.limits.low, sink.limits.high)) {
+          first_overflow =
+              lesser(first_overflow, sink.numbering.at(row, col) + matrix * batch.number_step);
+        }
+        sink.out.at<Element>(row, col)[matrix * batch.out_stride] = cast_element<Element>(sum);
+      });
+  return first_overflow;
+}
+
+}  // namespace
+
+int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch) {
+  const int64_t work = work_of(job.a, job.b);
+  const bool is_tiny = work <= tiny_work && job.words <= 1 && job.a.dtype == job.b.dtype &&
+                       job.a.dtype == job.sink.out.dtype;
+  FirstOverflow overflow;
+  share(batch, work, [&](int64_t first, int64_t last) {
+    if (is_tiny)
+      return overflow.report(visit_integer(job.a.dtype, [&](auto tag) {
+        return multiply_tiny_integers<BE_TYPE(tag)>(job, batch, first, last);
+      }));
+    for (int64_t matrix = first; matrix < last; ++matrix)
+      overflow.report(multiply_direct(batch.job(job, matrix)));
+  });
+  return overflow.lowest();
+}
+
+void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
+                           const Batch& batch) {
+  const int64_t work = work_of(a, b);
+  share(batch, work, [&](int64_t first, int64_t last) {
+    if (work <= tiny_work / 4) {
+      return visit_float(out.dtype, [&](auto tag) {
+        using Float = BE_TYPE(tag);
+        multiply_tiny<Float, Float>(
+            a, b, batch, first, last,
+            [out, stride = batch.out_stride](int64_t matrix, int64_t row, int64_t col, Float sum) {
+              out.at<Float>(row, col)[matrix * stride] = sum;
+            });
+      });
+    }
+    for (int64_t i = first; i < last; ++i)
+      multiply_native(a.moved(i * batch.a_stride), b.moved(i * batch.b_stride),
+                      out.moved(i * batch.out_stride), false);
+  });
+}
+
+}  // namespace breakeven::cpu

@@ -1,0 +1,119 @@
+#include "engine/batch.hpp"
+
+#include "backend/blas_layout.hpp"
+#include "core/threads.hpp"
+#include "engine/piecewise.hpp"
+
+namespace breakeven {
+namespace {
+
+template <class Void>
+BasicMatrix<Void> first_of(const BasicView<Void>& stack) {
+  return {stack.data,     stack.dtype,      stack.shape[1],
+          stack.shape[2], stack.strides[1], stack.strides[2]};
+}
+
+/// Only the first matrix, where they are all the same one.
+ConstView distinct(const ConstView& stack) {
+  return stack.strides[0] == 0 ? slice(stack, 0, 0, 1) : stack;
+}
+
+View dense_room(Backend& backend, const Dims& shape, DType dtype, Buffer& memory) {
+  memory = backend.allocate(element_count(shape) * size_of(dtype));
+  return {memory.get(), dtype, shape, row_major_strides(shape), backend.location()};
+}
+
+void multiply_floats(Backend& backend, ConstView a, ConstView b, const View& out) {
+  std::array<Buffer, 3> memory;
+  for (int i = 0; ConstView* operand : {&a, &b}) {
+    Buffer& room = memory[i++];
+    if (operand->dtype == out.dtype && operand->strides[0] >= 0 &&
+        BlasLayout::of(first_of(*operand)))
+      continue;
+    const ConstView source = distinct(*operand);
+    const View dense = dense_room(backend, source.shape, out.dtype, room);
+    backend.copy(source, dense);
+    *operand = {dense.data, out.dtype, operand->shape,
+                broadcast_strides(dense.shape, dense.strides, operand->shape), dense.location};
+  }
+  const auto layout = BlasLayout::of(first_of(out));
+  const bool is_apart = out.strides[0] >= out.shape[1] * out.strides[1];
+  const View target = layout && layout->row_major && is_apart
+                          ? out
+                          : dense_room(backend, out.shape, out.dtype, memory[2]);
+  backend.multiply_native_batch(first_of(a), first_of(b), first_of(target),
+                                {out.shape[0], a.strides[0], b.strides[0], target.strides[0]});
+  if (memory[2]) backend.copy(target, out);
+}
+
+void multiply_integers(Backend& backend, const BatchedProduct& product, bool wraps) {
+  const auto& [a, b, out, first_number, number_step] = product;
+  const int64_t k = a.shape[2];
+  Sums sums = sums_for(range_of(a.dtype), range_of(b.dtype), k, out.dtype, wraps);
+  if (sums.words > 1 && is_dense(distinct(a)) && is_dense(distinct(b))) {
+    const auto flat = [](const ConstView& stack) {
+      return ConstMatrix::dense(stack.data, stack.dtype, 1, element_count(distinct(stack).shape));
+    };
+    const auto [a_range, b_range] = backend.scan_integers(flat(a), flat(b));
+    sums = sums_for(a_range, b_range, k, out.dtype, wraps);
+  }
+  Sink sink{
+      .out = first_of(out), .checked = sums.checked, .numbering = {first_number, out.shape[2], 1}};
+  if (sums.checked) sink.limits = Limits::of(out.dtype);
+  backend.multiply_direct_batch(
+      {first_of(a), first_of(b), sums.direct_words, sink},
+      {out.shape[0], a.strides[0], b.strides[0], out.strides[0], number_step});
+}
+
+}  // namespace
+
+bool suits_batch(const Extents& size, DType result, bool is_gpu) {
+  const double edge = is_gpu ? (is_float(result) ? 1200 : 320) : (is_float(result) ? 256 : 128);
+  return size.k > 0 && size.multiply_adds() <= edge * edge * edge &&
+         greater(size.m, greater(size.k, size.n)) <= 1 << 16;
+}
+
+double predict_batch(const Extents& size, int64_t count, DType result, const Rates& rates) {
+  const auto [m, k, n] = size;
+  double rate = size_of(result) == 8 ? rates.direct64 : rates.direct32;
+  if (is_float(result)) rate = result == DType::float32 ? rates.float32 : rates.float64;
+  // Small matrices fill only part of a vector, or of a block.
+  const double each = Extents{m + 8, k + 8, n + 8}.multiply_adds() / rate;
+  return rates.pass(static_cast<double>(count * (m * k + k * n + m * n) * size_of(result)),
+                    static_cast<double>(count) * each);
+}
+
+int64_t run_batch(Location device, const BatchedProduct& whole, const Options& options) {
+  const int64_t count = whole.out.shape[0];
+  const auto host_bytes = [](const ConstView& stack) {
+    return stack.location.is_gpu() || stack.strides[0] == 0 ? 0 : byte_count(slice(stack, 0, 0, 1));
+  };
+  const bool has_host_data =
+      !whole.a.location.is_gpu() || !whole.b.location.is_gpu() || !whole.out.location.is_gpu();
+  const int64_t bytes_each = greater<int64_t>(
+      has_host_data ? 1 : 0, host_bytes(whole.a) + host_bytes(whole.b) + host_bytes(whole.out));
+  Piecewise worker(device, options.stream, count * bytes_each, whole.a);
+  // The elements of a piece bound its scratch, and its multiply-adds the time until Ctrl-C is
+  // heard.
+  const auto [m, k, n] = Extents{whole.a.shape[1], whole.a.shape[2], whole.b.shape[1]};
+  int64_t most = lesser((int64_t{1} << (device.is_gpu() ? 28 : 24)) / (m * k + k * n + m * n),
+                        (int64_t{1} << (device.is_gpu() ? 36 : 30)) / (m * k * n));
+  if (worker.streams()) most = lesser(most, worker.most_elements(bytes_each));
+  most = greater<int64_t>(most, device.is_gpu() ? 1 : thread_count());
+
+  const auto cut = [&](int64_t index) {
+    return Piece{{slice(whole.a, 0, index * most, most), slice(whole.b, 0, index * most, most)},
+                 slice(whole.out, 0, index * most, most)};
+  };
+  const auto compute = [&](int64_t index, const Piece& piece) {
+    if (is_float(piece.out.dtype))
+      return multiply_floats(worker.backend(), piece.inputs[0], piece.inputs[1], piece.out);
+    multiply_integers(worker.backend(),
+                      {piece.inputs[0], piece.inputs[1], piece.out,
+                       whole.first_number + index * most * whole.number_step, whole.number_step},
+                      options.overflow == Overflow::wrap);
+  };
+  return worker.run({ceil_div(count, most), cut, compute, options.poll});
+}
+
+}  // namespace breakeven

@@ -1,0 +1,89 @@
+#include "ops/totals.hpp"
+
+#include <fmt/format.h>
+
+#include "core/shape.hpp"
+#include "core/threads.hpp"
+#include "cpu/backend.hpp"
+#include "engine/product.hpp"
+#include "ops/arrays.hpp"
+#include "ops/machine.hpp"
+#include "ops/overflow.hpp"
+
+namespace breakeven {
+namespace {
+
+void check_shape(const Totals& totals, const Dims& shape) {
+  if (totals.shape != shape)
+    throw ValueError(fmt::format("totals of shape {} cannot take values of shape {}",
+                                 to_string(totals.shape), to_string(shape)));
+}
+
+void add_each(const Totals& totals, const auto& value_at) {
+  parallel_ranges(element_count(totals.shape), 64 * kibibyte, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) totals.entries[i] += value_at(i);
+  });
+}
+
+}  // namespace
+
+void add_values(const Totals& totals, const ConstView& values) {
+  check_shape(totals, values.shape);
+  const Array dense = cast(values, values.dtype == DType::uint64 ? DType::uint64 : DType::int64);
+  add_each(totals, [&](int64_t i) {
+    return Accumulator::from(load_as<Int128>(dense.view().data, dense.dtype(), i));
+  });
+}
+
+void add_totals(const Totals& totals, const Totals& others) {
+  check_shape(totals, others.shape);
+  add_each(totals, [&](int64_t i) { return others.entries[i]; });
+}
+
+void add_product(const Totals& totals, const ConstView& a, const ConstView& b) {
+  check_shape(totals, matmul_result(a, b, {.dtype = DType::int64}).shape);
+  if (a.shape.size() != 2 || b.shape.size() != 2)
+    throw ValueError("totals take the product of two matrices");
+  if (element_count(a.shape) * element_count(b.shape) == 0) return;
+  // A part that is not the last leaves its sums in the carry, and writes no result.
+  cpu::CpuBackend cpu;
+  ProductEngine(cpu, cpu_rates(), gibibyte, {}, {})
+      .multiply({matrix_of(a),
+                 matrix_of(b).transposed(),
+                 Matrix::dense(totals.entries, DType::int64, a.shape[0], b.shape[1]),
+                 {},
+                 {totals.entries, b.shape[1], false, false}});
+}
+
+void add_sums(const Totals& totals, const ConstView& terms, const Axes& axes,
+              const Options& options) {
+  if (is_float(terms.dtype)) throw TypeError("totals are of integers");
+  const Array low = sum(terms, axes,
+                        {.dtype = DType::uint64,
+                         .device = options.device,
+                         .overflow = Overflow::wrap,
+                         .stream = options.stream});
+  const Array rounded = sum(
+      terms, axes, {.dtype = DType::float64, .device = options.device, .stream = options.stream});
+  check_shape(totals, low.shape());
+  add_each(totals, [&](int64_t i) {
+    return from_low_bits(low.data<uint64_t>()[i], rounded.data<double>()[i]);
+  });
+}
+
+Array narrow(const Totals& totals, DType dtype, const char* operation, const Dims& origin) {
+  if (is_float(dtype) || dtype == DType::boolean || origin.size() != totals.shape.size())
+    throw TypeError("totals become integers of their own rank");
+  Array result(totals.shape, dtype);
+  const Limits limits = Limits::of(dtype);
+  for (int64_t i = 0, count = element_count(totals.shape); i < count; ++i) {
+    store_bits(result.view().data, dtype, i, totals.entries[i].word[0]);
+    if (totals.entries[i].is_within(limits.low, limits.high)) continue;
+    Dims index = unravel(i, totals.shape);
+    for (int axis = 0; axis < index.size(); ++axis) index[axis] += origin[axis];
+    throw_overflow(operation, index, totals.entries[i], dtype);
+  }
+  return result;
+}
+
+}  // namespace breakeven
