@@ -10,6 +10,7 @@ dependencies:
   - cuda-nvcc=13.0.88
   - cuda-cudart-static=13.0.96
   - libcublas-dev=13.1.0.3
+  - cutlass=4.3.5
   - cmake=4.4.4
   - ninja=1.13.2
   - patchelf=0.17.2

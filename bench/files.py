@@ -20,7 +20,7 @@ N = 4000
 def peak_bytes(path: Path) -> int:
     """What reading adds to a new process's peak memory."""
     peak = "int([line for line in open('/proc/self/status') if 'VmHWM' in line][0].split()[1])"
-    code = f"import breakeven, sys; before = {peak}; breakeven.load(sys.argv[1]); print({peak} - before)"
+    code = f"import breakeven, sys; old = {peak}; breakeven.load(sys.argv[1]); print({peak} - old)"
     return 1024 * int(subprocess.check_output([sys.executable, "-c", code, path]))
 
 

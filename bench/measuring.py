@@ -32,7 +32,8 @@ def against_nsight(operation: str, size: str) -> None:
     )
     error = ours["seconds"]["median"] / theirs - 1
     print(
-        f"  {operation} {size:<8} events {show_time(ours['seconds']['median'])}, Nsight Compute {show_time(theirs)}",
+        f"  {operation} {size:<8} events {show_time(ours['seconds']['median'])},",
+        f"Nsight Compute {show_time(theirs)}",
         f"{error:+.1%}",
         "met" if abs(error) <= 0.05 else "MISSED",
     )

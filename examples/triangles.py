@@ -1,4 +1,4 @@
-"""Counts the triangles of a graph in a Matrix Market file: ./dev python examples/triangles.py FILE"""
+"""Counts the triangles of a graph in a Matrix Market file: triangles.py FILE"""
 
 import sys
 

@@ -37,19 +37,20 @@ const measure::Guest& numpy_guest() {
   return guest;
 }
 
-/// Binds answer(setup, question, more...) as a function of an operation's name and operands.
+/// Binds answer(setup, question, std::move(more)...) as a function of an operation's name and
+/// operands.
 template <class... More>
 auto asking(Report (*answer)(const Setup&, const measure::Question&, More...)) {
   return [answer](const Setup& setup, Word op, const nb::tuple& operands, Word size,
                   nb::handle dtype, Word overflow, More... more) {
     const Options options = options_from(dtype, "auto", overflow, "auto");
     std::optional<PyCall> given;
-    if (operands.size() > 0) given.emplace(parse_op(op), operands, nb::none(), options);
+    if (!operands.empty()) given.emplace(parse_op(op), operands, nb::none(), options);
     const measure::Question question{
         given ? given->ordered() : Call{.op = parse_op(op), .options = options},
         measure::Size::parse(size), numpy_guest()};
     const nb::gil_scoped_release release;
-    return answer(setup, question, more...);
+    return answer(setup, question, std::move(more)...);
   };
 }
 

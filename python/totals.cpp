@@ -27,7 +27,7 @@ Totals totals_of(const PyArray& array) {
 
 /// Binds add(totals, arrays...), without Python's lock.
 template <class... Handles>
-auto adding(auto add) {
+auto adding(const auto& add) {
   return [add](nb::handle totals, Handles... objects) {
     const std::array arrays{on_host(totals), on_host(objects)...};
     const nb::gil_scoped_release release;

@@ -6,9 +6,7 @@ find_package(ZLIB REQUIRED)
 find_package(FastFloat REQUIRED)
 # oneDNN's and OpenBLAS's own packages would also ask for OpenCL and Fortran.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
-
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
-
 
 set(folders core numeric cpu plan engine ops io measure tune report)
 list(TRANSFORM folders APPEND /*.cpp)

@@ -12,6 +12,7 @@ flags=(-std=c++20 -O1 -g "-fsanitize=fuzzer-no-link,address,undefined" -fno-sani
   "--gcc-install-dir=$(echo "$env"/lib/gcc/*/*)" -Iinclude -Isrc -isystem "$env/include")
 sources=(src/io/{cells,content,dialect,encoding,gzip,matrix_market,npy,numbers,text_reader,writer}.cpp
   src/core/{dtype,host_copy,host_memory,shape,text,threads,units}.cpp)
+# shellcheck disable=SC2016 # the inner shell expands them
 printf '%s\n' "${sources[@]}" | xargs -P "$(nproc)" -I{} sh -c '"$@" -c "$0" -o "build-fuzz/$(basename "$0").o"' {} clang++ "${flags[@]}"
 
 for target; do

@@ -11,7 +11,7 @@ type Extents = int | str | tuple[int | str, ...]
 
 
 class KernelOptions(TypedDict, total=False):
-    """What tune, compare and kernels take about your own kernel. Each is like the command's flag."""
+    """What tune, compare and kernels take about your own kernel. Each is like its flag."""
 
     kernel: str
     cpu: str

@@ -55,9 +55,9 @@ def compare(
     """Whether the GPU is worth it for "add", "increment", "sum" or "matmul", and from what size.
 
     The data are `arrays`, which stay as they are, or else random ones of `size` and `dtype`. A size
-    is N, (width, height) or (m, k, n). With no operation it runs the six classic experiments, or the
-    one numbered `experiment`. `profile` ("h100", or a file) predicts the GPU's side. `budget` is in
-    seconds. `what` may also be your own kernel, as for tune.
+    is N, (width, height) or (m, k, n). With no operation it runs the six classic experiments, or
+    the one numbered `experiment`. `profile` ("h100", or a file) predicts the GPU's side. `budget`
+    is in seconds. `what` may also be your own kernel, as for tune.
     """
     setup = _core._Setup(device, os.fspath(profile), budget)
     if what is None:

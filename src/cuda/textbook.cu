@@ -78,7 +78,8 @@ __device__ void multiply_entries(const TextbookJob& job, int64_t row, int64_t co
     a[i] = static_cast<const T*>(job.a) + lesser(row + i, job.rows - 1) * job.depth;
   T sums[Count] = {};
   // As far as nvcc unrolls the usual loop over an int.
-#pragma unroll(16 / Count)
+  constexpr int unrolled = 16 / Count;
+#pragma unroll unrolled
   for (int64_t p = 0; p < job.depth; ++p, b += job.cols) {
     BE_UNROLL
     for (int i = 0; i < Count; ++i) sums[i] = plus_product(sums[i], a[i][p], *b);

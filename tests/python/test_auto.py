@@ -26,7 +26,8 @@ def test_explain_shows_both_predictions(operation):
         import numpy as np, breakeven as be
         a = np.ones((30, 30))
         for device in ("auto", "cpu"):
-            why = be.explain("{operation}", *[a] * {2 if operation in ("add", "matmul") else 1}, device=device)
+            operands = [a] * {2 if operation in ("add", "matmul") else 1}
+            why = be.explain("{operation}", *operands, device=device)
             assert why.device == "cpu" and 0 < why.cpu_seconds < why.gpu_seconds
             assert "CPU" in repr(why) and "GPU" in repr(why)
         print(a.sum())

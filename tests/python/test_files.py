@@ -1,4 +1,4 @@
-"""Matrix files as people have them, against NumPy's, pandas's and SciPy's own readers and writers."""
+"""Matrix files as people have them, against NumPy's, pandas's and SciPy's readers and writers."""
 
 import gzip
 import io
@@ -278,7 +278,8 @@ def test_convert_and_operations_share_the_formats(command, tmp_path):
         "convert", "-", "-o", "a.NPY.gz", "--dtype", "int16", input="x;y;z\n1;2;3\n4;5;-6\n"
     )
     assert done.stderr == "standard input: skipped a header row\n"
-    assert_same(np.load(gzip.open(tmp_path / "a.NPY.gz")), WHOLE.astype("i2"))
+    with gzip.open(tmp_path / "a.NPY.gz") as file:
+        assert_same(np.load(file), WHOLE.astype("i2"))
     command("sum", "a.NPY.gz", "--axis", 0, "-o", "s.npy")
     command("matmul", "a.NPY.gz", "s.npy", "-o", "s.npy")
     assert command("convert", "s.npy").stdout == "2 1\n10 \n73 \n"

@@ -137,7 +137,8 @@ def test_threads_follow_the_environment_and_the_affinity():
     """
     assert run_python(script % "", OMP_NUM_THREADS="1") == "0\n"
     assert run_python(script % "", OMP_NUM_THREADS="3") == "2\n"
-    one_core = f"os.environ.pop('OMP_NUM_THREADS', 0); os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])"
+    core = min(os.sched_getaffinity(0))
+    one_core = f"os.environ.pop('OMP_NUM_THREADS', 0); os.sched_setaffinity(0, [{core}])"
     assert run_python(script % one_core) == "0\n"
 
 
@@ -153,7 +154,8 @@ def test_threads_follow_the_environment_and_the_affinity():
 def test_any_order_of_imports(order):
     script = f"""
         import {order}
-        for a in (numpy.ones((900, 900), "f4"), cupy.ones((900, 900), "f4"), torch.ones(900, 900), torch.ones(900, 900).cuda()):
+        ones = numpy.ones((900, 900), "f4")
+        for a in (ones, cupy.array(ones), torch.tensor(ones), torch.tensor(ones).cuda()):
             print(bool((breakeven.matmul(a, a) == a @ a).all()), bool(breakeven.sum(a) == a.sum()))
     """
     assert run_python(script).split() == ["True"] * 8

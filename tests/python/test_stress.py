@@ -28,7 +28,7 @@ def test_many_threads_at_once(device):
 
 
 def test_pythons_lock_is_released():
-    """Another thread changes the terms while they are being summed, which it can only without it."""
+    """Another thread changes the terms while they are summed, which it can only without it."""
     row = np.zeros(2**12, "i8")
     terms = np.broadcast_to(row, (2**16, len(row)))
     done = threading.Event()
@@ -71,7 +71,7 @@ def test_a_forked_child_is_right(device):
     "job",
     [
         "be.sum(np.broadcast_to(np.ones(2**20), (2**26, 2**20)), device=device)",
-        "be.matmul(*[np.broadcast_to(np.ones(1), shape) for shape in [(4096, 2**26), (2**26, 4096)]], device=device)",
+        "be.matmul(a := np.broadcast_to(np.ones(1), (4096, 2**26)), a.T, device=device)",
     ],
     ids=["sum", "matmul"],
 )
@@ -114,7 +114,8 @@ def test_gpu_memory_is_given_back_when_others_hold_the_rest(cupy):
         free = lambda: cupy.cuda.runtime.memGetInfo()[0]
         a = np.ones((4000, 4000), "i4")
         def work(**options):
-            assert (be.matmul(a, a, **options) == 4000).all() and be.sum(be.add(a, a, **options)) == 2 * a.size
+            assert (be.matmul(a, a, **options) == 4000).all()
+            assert be.sum(be.add(a, a, **options)) == 2 * a.size
         work(device="gpu")
         be.release_memory()
         before = free()
