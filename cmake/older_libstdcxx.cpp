@@ -1,5 +1,6 @@
-// The two things that GCC 13's headers want from its own libstdc++. With them in each binary, that
-// of Ubuntu 22.04 or Debian 12 serves too, as it must when another module has loaded it first.
+// What GCC 13's headers and oneDNN want from a newer libstdc++. With this in each binary, that of
+// Ubuntu 22.04 or Debian 12 serves too, as it must when another module has loaded it first.
+#include <exception>
 #include <ios>
 #include <string>
 
@@ -11,3 +12,6 @@ extern "C" [[gnu::visibility("hidden")]] void streams_are_ready() asm(
 void streams_are_ready() {}
 static const std::ios_base::Init ready_streams;
 #endif
+
+extern "C" [[gnu::weak]] void end_in_noexcept(void* /*exception*/) asm("__cxa_call_terminate");
+void end_in_noexcept(void* /*exception*/) { std::terminate(); }
