@@ -9,7 +9,7 @@ import harness
 SUITES = [
     "integers",
     "floats",
-    "shapes",
+    "wide",
     "arrays",
     "transfers",
     "auto",

@@ -50,12 +50,12 @@ def against_cublas(
 
 
 def on_gpu() -> None:
-    for n, ratio in ((4096, 2.2), (8192, 2.7), (10000, 2.7), (16384, 2.7)):
+    for n, ratio in ((2048, 1.5), (4096, 2.2), (8192, 3.4), (10000, 3.2), (16384, 3.2)):
         against_cublas((n, n, n), "float32", ratio=ratio)
     for kind in ("positive", "log-normal 1", "scaled lines"):
         against_cublas((8192, 8192, 8192), "float32", kind, 2)
-    against_cublas((8192, 8192, 8192), "float64", ratio=1.1)
-    against_cublas((16384, 16384, 16384), "float64", ratio=1.25)
+    against_cublas((8192, 8192, 8192), "float64", ratio=1.4)
+    against_cublas((16384, 16384, 16384), "float64", ratio=1.4)
     for dtype in ("float32", "float64"):
         for n in (64, 512, 1024, 1500, 2048, 3001, 5000):
             against_cublas((n, n, n), dtype)

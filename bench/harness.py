@@ -16,8 +16,6 @@ import breakeven as be
 
 type Work = Callable[[], object]
 
-ROUNDS = 3
-
 
 @cache
 def has_gpu_peers() -> bool:
@@ -42,7 +40,11 @@ def finished(work: Work) -> Work:
 
 
 def medians(
-    *works: Work, seconds: float = 0.1, pause: float = 0, before: Work = lambda: None
+    *works: Work,
+    seconds: float = 0.1,
+    rounds: int = 3,
+    pause: float = 0,
+    before: Work = lambda: None,
 ) -> list[float]:
     """The median time of each. They take turns, in runs of about `seconds`, after a warm-up.
 
@@ -50,7 +52,7 @@ def medians(
     `before` runs ahead of each call, untimed.
     """
     samples: list[list[float]] = [[] for _ in works]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for work, times in zip(works, samples, strict=True):
             time.sleep(pause)
             if not times or times[-1] < seconds:

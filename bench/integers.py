@@ -27,8 +27,8 @@ def against_cupy(label: str, dtype: str, bits: int | None, ratio: float) -> None
 
 def on_gpu() -> None:
     against_cupy("0..99, checked", "int32", 7, 40)
-    against_cupy("full range, wrap", "int32", None, 6)
-    against_cupy("full range, wrap", "int64", None, 11)
+    against_cupy("full range, wrap", "int32", None, 6.7)
+    against_cupy("full range, wrap", "int64", None, 13)
     against_cupy("16 bits, checked", "int64", 16, 40)
 
 

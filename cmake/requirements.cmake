@@ -1,7 +1,11 @@
 # Names everything that is missing at once, where find_package would stop at the first.
 set(missing)
-foreach(header IN ITEMS fmt/format.h nlohmann/json.hpp hwy/highway.h fast_float/fast_float.h dnnl.h
+set(headers fmt/format.h nlohmann/json.hpp hwy/highway.h fast_float/fast_float.h dnnl.h
     cblas.h CLI/CLI.hpp inja/inja.hpp simdutf.h zlib.h Eigen/Core dlpack/dlpack.h)
+if(BREAKEVEN_CUDA)
+  list(APPEND headers cute/tensor.hpp)
+endif()
+foreach(header IN LISTS headers)
   string(MAKE_C_IDENTIFIER ${header} name)
   find_path(FOUND_${name} ${header} PATH_SUFFIXES openblas eigen3)
   if(NOT FOUND_${name})

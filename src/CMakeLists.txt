@@ -69,7 +69,7 @@ endif()
 enable_language(CUDA)
 find_package(CUDAToolkit 13 REQUIRED)
 file(GLOB gpu_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
-list(FILTER gpu_sources EXCLUDE REGEX "absent|requirements")
+list(FILTER gpu_sources EXCLUDE REGEX "absent|requirements|hopper")
 target_sources(breakeven PRIVATE ${gpu_sources})
 set_target_properties(breakeven PROPERTIES
   CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY None)
@@ -77,3 +77,11 @@ target_compile_options(breakeven PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--compress-mode=size>")
 # cudart is static and cuBLAS is loaded on first use, so one binary runs with or without a driver.
 target_link_libraries(breakeven PRIVATE CUDA::cudart_static)
+
+# Hopper's own instructions compile for it alone.
+add_library(hopper OBJECT cuda/hopper.cu)
+set_target_properties(hopper PROPERTIES CUDA_ARCHITECTURES 90a-real CUDA_STANDARD 20)
+target_include_directories(hopper PRIVATE . ../include)
+target_include_directories(hopper SYSTEM PRIVATE ${FOUND_cute_tensor_hpp})
+target_compile_options(hopper PRIVATE --expt-relaxed-constexpr)
+target_link_libraries(breakeven PRIVATE hopper)

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <array>
+#include <breakeven/devices.hpp>
 
 #include "backend/array_jobs.hpp"
 #include "core/host_memory.hpp"
 #include "core/matrix.hpp"
+#include "core/settings.hpp"
 #include "numeric/encoding.hpp"
 #include "numeric/joining.hpp"
 #include "numeric/sink.hpp"
@@ -57,8 +59,49 @@ struct OffsetJob {
   }
 };
 
+/// Whether breakeven's own kernel multiplies planes there, and cuBLAS does not.
+inline bool fuses_planes(const GpuInfo& gpu) {
+  return gpu.capability_major == 9 && gpu.capability_minor == 0 && !prefers_cublas_int8();
+}
+
+/// The side of the square that a pair of multiprocessors takes in a fused product.
+constexpr int fused_edge = 256;
+
+/// Every product of planes for one tile.
+struct PlanesJob {
+  /// All but `sums` need Rates::fuses_planes.
+  enum class Form : uint8_t {
+    sums,      ///< an int32 matrix for each pair, one after the other. No sum may pass 31 bits
+    residues,  ///< likewise, but int8: each sum reduced by its pair's modulus
+    folded,    ///< one int32 matrix: pair i counts 256^i times, and the total wraps
+  };
+  /// Where the first lines of a product's operands start, in bytes.
+  struct Pair {
+    int64_t a_offset;
+    int64_t b_offset;
+    int64_t depth;
+  };
+
+  ConstMatrix a;  ///< all its planes, as one dense int8 matrix
+  ConstMatrix b;
+  Matrix out;  ///< the first, dense along its rows
+  Form form = Form::sums;
+  int count = 0;
+  std::array<Pair, max_moduli> pairs{};
+
+  /// Calls a library's multiply(a, b, out) for each pair.
+  void for_each_product(const auto& multiply) const {
+    for (int i = 0; i < count; ++i) {
+      multiply(a.moved(pairs[i].a_offset).block(0, 0, out.rows, pairs[i].depth),
+               b.moved(pairs[i].b_offset).block(0, 0, out.cols, pairs[i].depth),
+               out.moved(i * out.rows * out.row_stride));
+    }
+  }
+};
+
 struct JoinJob {
-  const int32_t* products = nullptr;
+  const void* products = nullptr;
+  DType dtype = DType::int32;  ///< or, on a GPU, int8 for residues
   int64_t row_stride = 0;
   int64_t product_stride = 0;
   int words = 1;
@@ -120,9 +163,7 @@ class Backend {
   virtual void split(const SplitJob& job) = 0;
   virtual void sum_offsets(const OffsetJob& job) = 0;
 
-  /// int8 by int8 to int32, all with unit column strides. No sum may pass 31 bits.
-  virtual void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) = 0;
-
+  virtual void multiply_planes(const PlanesJob& job) = 0;
   virtual void join(const JoinJob& job) = 0;
 
   /// BLAS, on matrices that it can take as they are. `accumulate` adds to what `out` holds.

@@ -41,6 +41,17 @@ const std::filesystem::path& install_folder() {
   return folder;
 }
 
+bool prefers_cublas_int8() {
+  static const bool prefers = [] {
+    const char* setting = std::getenv("BREAKEVEN_INT8");
+    const std::string_view choice = setting != nullptr ? setting : "";
+    if (!choice.empty() && choice != "cublas")
+      throw ValueError(fmt::format("BREAKEVEN_INT8 is {:?}, and can only be cublas", choice));
+    return !choice.empty();
+  }();
+  return prefers;
+}
+
 std::filesystem::path cache_folder() {
   const char* cache = std::getenv("XDG_CACHE_HOME");
   if (cache != nullptr && *cache == '/') return std::filesystem::path(cache) / "breakeven";

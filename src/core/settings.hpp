@@ -15,6 +15,9 @@ std::optional<int64_t> parse_bytes(std::string_view text);
 /// The folder above that of this library: it has bin/, and in a wheel lies beside nvidia/.
 const std::filesystem::path& install_folder();
 
+/// Whether BREAKEVEN_INT8 asks for cuBLAS, also where breakeven has a kernel of its own.
+bool prefers_cublas_int8();
+
 /// Where breakeven stores what it has measured. It may not exist yet.
 std::filesystem::path cache_folder();
 

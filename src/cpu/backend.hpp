@@ -28,8 +28,8 @@ class CpuBackend final : public Backend {
 
   void split(const SplitJob& job) override { cpu::split(job); }
   void sum_offsets(const OffsetJob& job) override { cpu::sum_offsets(job); }
-  void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) override {
-    cpu::multiply_planes(a, b, out);
+  void multiply_planes(const PlanesJob& job) override {
+    job.for_each_product(cpu::multiply_planes);
   }
   void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                        bool accumulate) override {

@@ -20,8 +20,8 @@ void join_run(const JoinJob& job, int64_t row, int64_t col, int count,
     quotients[i] = joining.quotient_start;
   }
   for (int index = 0; index < joining.products; ++index) {
-    const int32_t* products =
-        job.products + index * job.product_stride + row * job.row_stride + col;
+    const int32_t* products = static_cast<const int32_t*>(job.products) +
+                              index * job.product_stride + row * job.row_stride + col;
     for (int i = 0; i < count; ++i) joining.add(sums[i], index, products[i]);
     if (!joining.is_residues) continue;
     for (int i = 0; i < count; ++i) joining.add_quotient(quotients[i], index, products[i]);

@@ -40,8 +40,11 @@ class CudaBackend final : public GpuBackend {
 
   void split(const SplitJob& job) override { cuda::split(queue(), job); }
   void sum_offsets(const OffsetJob& job) override { cuda::sum_offsets(queue(), job); }
-  void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) override {
-    multiply_native(a, b, out, false);
+  void multiply_planes(const PlanesJob& job) override {
+    if (fuses_planes(usable_gpu(context_.index()))) return multiply_fused(queue(), job);
+    job.for_each_product([&](const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
+      multiply_native(a, b, out, false);
+    });
   }
   void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                        bool accumulate) override {

@@ -1,27 +1,16 @@
 #include "cuda/guarded_memory.hpp"
 
-#include <cuda.h>
 #include <fmt/format.h>
 
 #include <breakeven/errors.hpp>
 
-#include "cuda/handles.hpp"
+#include "cuda/driver.hpp"
 
 namespace breakeven::cuda {
 namespace {
 
 /// Farther than an int's index reaches in a float array.
 constexpr size_t guard_bytes = size_t{16} << 30;
-
-template <class Function>
-Function* driver_function(const char* name) {
-  void* address = nullptr;
-  check(cudaGetDriverEntryPointByVersion(name, &address, 13000, cudaEnableDefault),
-        "looking into the driver");
-  return reinterpret_cast<Function*>(address);
-}
-
-#define BE_DRIVER(name) driver_function<decltype(name)>(#name)
 
 void check_driver(CUresult status) {
   if (status == CUDA_ERROR_OUT_OF_MEMORY)

@@ -7,11 +7,11 @@ constexpr int run_length = 4;
 
 /// A thread takes four neighbouring entries. Rows of products are padded, so it may read past the
 /// end.
-template <int Words, bool IsResidues>
+template <class Product, int Words, bool IsResidues>
 __global__ void __launch_bounds__(block_size)
     join_products(const __grid_constant__ JoinJob job, OverflowReport overflow) {
-  using Run = Pack<int32_t, run_length>;
-  constexpr int loads_in_flight = 4;
+  using Run = Pack<Product, run_length>;
+  constexpr int loads_in_flight = sizeof(Product) == 1 ? 8 : 4;
   const Joining& joining = job.joining;
   const auto runs_per_row = static_cast<unsigned>(ceil_div(job.sink.out.cols, run_length));
   const unsigned run = blockIdx.x * block_size + threadIdx.x;
@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(block_size)
     sums[i] = Wide<Words>::extend(joining.start);
     quotients[i] = joining.quotient_start;
   }
-  const int32_t* source = job.products + row * job.row_stride + col;
+  const Product* source = static_cast<const Product*>(job.products) + row * job.row_stride + col;
   for (int first = 0; first < joining.products; first += loads_in_flight) {
     Run products[loads_in_flight];
     BE_UNROLL
@@ -96,9 +96,10 @@ void join(const Queue& queue, const JoinJob& job) {
   const int64_t runs = job.sink.out.rows * ceil_div(job.sink.out.cols, run_length);
   visit_words(job.words, [&](auto words) {
     constexpr int count = decltype(words)::value;
-    launch(queue,
-           job.joining.is_residues ? join_products<count, true> : join_products<count, false>,
-           ceil_div(runs, block_size), job, queue.overflow);
+    auto* kernel = join_products<int32_t, count, false>;
+    if (job.joining.is_residues) kernel = join_products<int32_t, count, true>;
+    if (job.dtype == DType::int8) kernel = join_products<int8_t, count, true>;
+    launch(queue, kernel, ceil_div(runs, block_size), job, queue.overflow);
   });
 }
 

@@ -41,6 +41,9 @@ std::array<FloatSummary, 2> scan_floats(const Queue& queue, const ConstMatrix& a
 void split(const Queue& queue, const SplitJob& job);
 void sum_offsets(const Queue& queue, const OffsetJob& job);
 
+/// For a GPU that fuses_planes. Rows of the result must start and end on 16 bytes.
+void multiply_fused(const Queue& queue, const PlanesJob& job);
+
 void join(const Queue& queue, const JoinJob& job);
 void join_doubles(const Queue& queue, const double* values, const Sink& sink);
 

@@ -100,26 +100,30 @@ void TileRunner::run_planes(const ConstMatrix& a, const ConstMatrix& b, const Si
   split(b_, b, sink.col_scales);
   const int64_t rows = plan_.skips_join ? a.rows : a_.planes.lines;
   const int64_t cols = plan_.skips_join ? b.rows : b_.planes.lines;
-  auto* products = static_cast<int32_t*>(products_);
   const bool is_digits = plan_.scheme == Scheme::digits;
+  const auto whole = [](const Operand& operand, int count) {
+    const Planes& planes = operand.planes;
+    return ConstMatrix::dense(operand.memory, DType::int8,
+                              count * planes.lines * planes.depth / planes.line_stride,
+                              planes.line_stride);
+  };
+  const auto offset = [](const Operand& operand, int plane) {
+    return operand.planes.at(plane, 0) - static_cast<int8_t*>(operand.memory);
+  };
 
-  for (int index = 0; index < plan_.outputs; ++index) {
-    const Diagonal pairs =
+  PlanesJob job{whole(a_, plan_.a_planes), whole(b_, plan_.b_planes),
+                plan_.skips_join ? sink.out : Matrix::dense(products_, DType::int32, rows, cols),
+                plan_.form, plan_.outputs};
+  job.out.dtype = plan_.product_dtype();
+  for (int index = 0; index < job.count; ++index) {
+    const auto [first_a, first_b, length] =
         is_digits ? Diagonal::of(index, plan_.a_planes, plan_.b_planes) : Diagonal{index, index, 1};
-    const auto stretch = [&](const Planes& planes, int first, int64_t lines) {
-      return ConstMatrix{planes.at(first, 0),         DType::int8,        lines,
-                         pairs.length * planes.depth, planes.line_stride, 1};
-    };
-    Matrix out = plan_.skips_join
-                     ? sink.out
-                     : Matrix::dense(products + index * rows * cols, DType::int32, rows, cols);
-    out.dtype = DType::int32;
-    backend_.multiply_planes(stretch(a_.planes, pairs.first_a, rows),
-                             stretch(b_.planes, pairs.first_b, cols), out);
+    job.pairs[index] = {offset(a_, first_a), offset(b_, first_b), length * a_.planes.depth};
   }
+  backend_.multiply_planes(job);
   if (plan_.skips_join) return;
-  backend_.join({products, cols, rows * cols, plan_.words,
-                 is_digits ? Joining::digits(plan_.outputs) : Joining::residues(plan_.outputs),
+  backend_.join({products_, job.out.dtype, cols, rows * cols, plan_.words,
+                 is_digits ? Joining::digits(plan_.joined()) : Joining::residues(plan_.outputs),
                  a_.offset_terms, b_.offset_terms, sink});
 }
 

@@ -81,7 +81,8 @@ double product_rate(Location device, Rate rate, const StoppingRule& rule) {
   const ConstMatrix a = matrix_of(operand.view());
   const Matrix out = matrix_of(product.view());
   return static_cast<double>(n * n * n) / step_seconds(device, rule, [&](Backend& backend) {
-           if (dtype == DType::int8) return backend.multiply_planes(a, a, out);
+           if (dtype == DType::int8)
+             return backend.multiply_planes({a, a, out, PlanesJob::Form::sums, 1, {{{0, 0, n}}}});
            if (is_float(dtype)) return backend.multiply_native(a, a, out, false);
            backend.multiply_direct(
                {a, a, rate == &Rates::direct_wide ? 2 : size_of(dtype) / 8, {.out = out}});

@@ -7,6 +7,8 @@
 
 namespace breakeven {
 
+BE_PORTABLE uint32_t lifted(int32_t product) { return static_cast<uint32_t>(product) ^ 0x80000000; }
+
 struct Joining {
   int products = 0;
   bool is_residues = false;
@@ -34,11 +36,6 @@ struct Joining {
   BE_PORTABLE void reduce(Wide<Words>& sum, double quotient) const {
     constexpr uint64_t mantissa = (uint64_t{1} << 52) - 1;
     sum.add_multiple(minus_modulus, same_bits<uint64_t>(quotient + 0x1p52) & mantissa);
-  }
-
- private:
-  BE_PORTABLE static uint32_t lifted(int32_t product) {
-    return static_cast<uint32_t>(product) ^ 0x80000000;
   }
 };
 

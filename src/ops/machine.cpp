@@ -58,8 +58,11 @@ Rates cpu_rates() {
 
 GpuProfile gpu_profile(int index) {
   const GpuInfo& gpu = cuda::usable_gpu(index);
-  if (const Profile::Gpu* found = measured_gpu(gpu)) return found->measured;
-  return {estimate_rates(gpu), estimate_link(gpu, cpu_rates())};
+  const Profile::Gpu* found = measured_gpu(gpu);
+  if (found == nullptr) return {estimate_rates(gpu), estimate_link(gpu, cpu_rates())};
+  GpuProfile profile = found->measured;
+  profile.rates.fuses_planes = fuses_planes(gpu);
+  return profile;
 }
 
 GpuProfile presumed_gpu_profile() {

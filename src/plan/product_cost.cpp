@@ -26,6 +26,14 @@ double library_seconds(const Rates& rates, const Extents& size, double rate, boo
   return padded.multiply_adds() / rate / busy;
 }
 
+/// Pairs of multiprocessors take whole squares. Storing one takes as long as 256 of its depth.
+double fused_seconds(const Rates& rates, const Extents& size, int count) {
+  const int64_t pairs = greater(1, rates.units / 2);
+  const int64_t squares = count * ceil_div(size.m, fused_edge) * ceil_div(size.n, fused_edge);
+  return real(round_up(squares, pairs)) *
+         Extents{fused_edge, size.k + 256, fused_edge}.multiply_adds() / rates.int8;
+}
+
 TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Extents& tile) {
   const Rates& rates = task.rates;
   double rate = plan.words == 0 ? rates.direct32 : rates.direct64;
@@ -74,10 +82,10 @@ TileCost planes_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   const Padding padding = rates.padding();
   const Extents padded{round_up(tile.m, padding.lines), round_up(tile.k, padding.depth),
                        round_up(tile.n, padding.lines)};
-  const int64_t product_bytes = padded.m * padded.n * 4;
+  const int64_t product_bytes = padded.m * padded.n * size_of(plan.product_dtype()) * plan.joined();
   TileCost cost{.scratch = {padded.m * padded.k * plan.a_planes,
                             padded.n * padded.k * plan.b_planes,
-                            plan.skips_join ? 0 : product_bytes * plan.outputs}};
+                            plan.skips_join ? 0 : product_bytes}};
 
   // A digit is a shift and a residue a division.
   const double effort = plan.scheme == Scheme::digits ? 0.25 : 1;
@@ -90,11 +98,14 @@ TileCost planes_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   cost.prepare_b = prepare(tile.n, task.b, cost.scratch.b);
   if (plan.has_offsets()) cost.scratch.offset_terms = (tile.m + tile.n) * sizeof(Accumulator);
 
-  const Extents each{padded.m, padded.k * plan.int8_products / plan.outputs, padded.n};
-  cost.multiply = plan.outputs * rates.pass(real(each.k * (each.m + each.n) + product_bytes),
-                                            library_seconds(rates, each, rates.int8, false));
+  const Extents each{padded.m, padded.k * plan.int8_products / plan.joined(), padded.n};
+  const double bytes = real(plan.joined() * each.k * (each.m + each.n) + product_bytes);
+  cost.multiply = rates.fuses_planes
+                      ? rates.pass(bytes, fused_seconds(rates, each, plan.joined()))
+                      : plan.outputs * rates.pass(bytes / plan.outputs,
+                                                  library_seconds(rates, each, rates.int8, false));
   if (!plan.skips_join) {
-    const double terms = real(tile.m * tile.n) * (plan.outputs * plan.words + 1);
+    const double terms = real(tile.m * tile.n) * (plan.joined() * plan.words + 1);
     cost.multiply += rates.pass(real(cost.scratch.products + tile.m * tile.n * size_of(task.out)),
                                 terms / rates.plane_elements);
   }

@@ -26,6 +26,7 @@ constexpr int64_t max_direct_lines = int64_t{1} << 27;
 
 void use_residues(ProductPlan& plan, const ProductTask& task, int count) {
   plan.a_planes = plan.b_planes = plan.outputs = plan.int8_products = count;
+  if (task.rates.fuses_planes) plan.form = PlanesJob::Form::residues;
   fit_tiles(plan, task, {max_plane_lines, max_plane_depth, max_plane_lines});
 }
 
@@ -39,7 +40,8 @@ void use_digits(ProductPlan& plan, const ProductTask& task, int useful_bytes) {
     plan.int8_products += Diagonal::of(weight, plan.a_planes, plan.b_planes).length;
   }
   const int64_t max_depth = max_plane_depth / lesser(plan.a_planes, plan.b_planes) / 128 * 128;
-  plan.skips_join = task.out_suits_planes && plan.outputs == 1 && !plan.has_offsets() &&
+  if (task.rates.fuses_planes && useful_bytes <= 4) plan.form = PlanesJob::Form::folded;
+  plan.skips_join = task.out_suits_planes && plan.joined() == 1 && !plan.has_offsets() &&
                     !plan.checked && !task.is_partial;
   fit_tiles(plan, task, {max_plane_lines, max_depth, max_plane_lines});
 }

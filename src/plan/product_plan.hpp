@@ -75,7 +75,8 @@ struct ProductPlan {
   DigitCode b_code;
   int a_planes = 0;
   int b_planes = 0;
-  int outputs = 0;        ///< int32 matrices to join
+  int outputs = 0;  ///< diagonals of digits, or moduli
+  PlanesJob::Form form = PlanesJob::Form::sums;
   int int8_products = 0;  ///< pairs of planes multiplied
   bool skips_join = false;
 
@@ -84,6 +85,10 @@ struct ProductPlan {
   double seconds = infinity;  ///< predicted; infinite where the scheme cannot be used
 
   bool is_possible() const { return seconds < infinity; }
+  int joined() const { return form == PlanesJob::Form::folded ? 1 : outputs; }
+  DType product_dtype() const {
+    return form == PlanesJob::Form::residues ? DType::int8 : DType::int32;
+  }
   bool has_offsets() const { return a_code.offset != 0 || b_code.offset != 0; }
 };
 

@@ -60,6 +60,7 @@ Owner read(const Json& json, const std::array<Field<Owner>, Count>& fields) {
 Rates read_rates(const Json& side, const char* units, bool is_gpu) {
   Rates rates = read(side.at("rates"), rate_fields);
   rates.is_gpu = is_gpu;
+  rates.fuses_planes = is_gpu && side.value("fuses_planes", false);
   rates.units = side.at(units);
   if (rates.units < 1) throw ValueError(fmt::format("its '{}' cannot be {}", units, rates.units));
   return rates;
@@ -95,6 +96,7 @@ std::string to_json(const Profile& profile) {
     json["gpus"].push_back({{"name", gpu.name},
                             {"multiprocessors", gpu.measured.rates.units},
                             {"memory_bytes", gpu.memory_bytes},
+                            {"fuses_planes", gpu.measured.rates.fuses_planes},
                             {"rates", tree(gpu.measured.rates, rate_fields)},
                             {"link", tree(gpu.measured.link, link_fields)}});
   }

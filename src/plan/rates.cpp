@@ -57,6 +57,7 @@ Rates estimate_rates(const GpuInfo& gpu) {
   const int ratio = greater(1, gpu.float32_to_float64_ratio);
   const double float64_peak = float32_peak / ratio * (ratio <= 2 && capability < 100 ? 2 : 1);
   return {.is_gpu = true,
+          .fuses_planes = fuses_planes(gpu),
           .units = gpu.multiprocessors,
           .memory = 0.85 * gpu.peak_bytes_per_second,
           .int8 = 0.65 * cycles * int8_per_cycle(capability),

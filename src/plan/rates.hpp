@@ -9,6 +9,7 @@ namespace breakeven {
 
 struct Rates {
   bool is_gpu = false;
+  bool fuses_planes = false;
   int units = 1;      ///< threads, or multiprocessors
   double memory = 0;  ///< bytes read and written per second
 

@@ -1,4 +1,4 @@
-"""The CPU side is exact on every instruction set that this CPU can stand in for."""
+"""Products are exact on every instruction set that this machine can stand in for."""
 
 import os
 import subprocess
@@ -9,6 +9,28 @@ import pytest
 from support import run_python
 
 FLAGS = Path("/proc/cpuinfo").read_text().split()
+
+
+def run_product_tests(device, environment):
+    tests = Path(__file__).with_name("test_integer_products.py")
+    chosen = "saturate or accumulator or tiles or cancel or offsets or ends or direct_kernels"
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-qx",
+            "-p",
+            "no:cacheprovider",
+            tests,
+            "-k",
+            f"{device} and ({chosen})",
+        ],
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.parametrize(
@@ -31,14 +53,8 @@ def test_products_are_exact(limit, flag, expected):
     environment = {"ONEDNN_MAX_CPU_ISA": limit, "CUDA_VISIBLE_DEVICES": ""}
     assert run_python(report, **environment).strip() == expected
 
-    tests = Path(__file__).with_name("test_integer_products.py")
-    chosen = (
-        "cpu and (saturate or accumulator or tiles or cancel or offsets or ends or direct_kernels)"
-    )
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", tests, "-k", chosen],
-        env={**os.environ, **environment},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout
+    run_product_tests("cpu", environment)
+
+
+def test_cublas_stands_in_for_our_kernel(gpu):
+    run_product_tests("gpu", {"BREAKEVEN_INT8": "cublas"})
