@@ -130,7 +130,7 @@ def peers_of(xp: Any, case: Case, arrays: list[Any], out: Any) -> dict[str, Work
         whole = cast(whole, module.int64) if case.overflow == "wrap" else whole
         if target is None:
             return cast(whole, operands[0].dtype)
-        target[...] = whole
+        target[...] = module.asarray(whole)
         return target
 
     peers: dict[str, Work] = {}
@@ -198,7 +198,9 @@ def measure(xp: Any, case: Case, folder: str) -> Outcome:
     )
     outcome = timed(0.002, 1, pause)
     # What is near the target is timed again with more care, and that time counts.
-    return outcome if outcome.excess < 0.8 else timed(0.005, 3, pause)
+    outcome = outcome if outcome.excess < 0.8 else timed(0.005, 3, pause)
+    time.sleep(pause)
+    return outcome
 
 
 def run(xp: Any) -> None:
@@ -208,7 +210,12 @@ def run(xp: Any) -> None:
     outcomes = []
     with tempfile.TemporaryDirectory() as folder:
         while time.monotonic() < end:
-            outcomes.append(measure(xp, draw(on_gpu=xp is not np), folder))
+            case = draw(on_gpu=xp is not np)
+            try:
+                outcomes.append(measure(xp, case, folder))
+            except Exception as error:
+                error.add_note(f"seed {seed}: {case}")
+                raise
     outcomes.sort(key=lambda each: -each.excess)
     missed = sum(each.excess > 1 for each in outcomes)
     mean = statistics.geometric_mean(each.theirs / each.ours for each in outcomes)

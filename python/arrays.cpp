@@ -153,6 +153,11 @@ PyArray PyArray::from_library(nb::handle library, nb::handle object, const char*
           {}};
   view.strides = tensor.strides == nullptr ? row_major_strides(view.shape)
                                            : Dims(tensor.strides, tensor.strides + tensor.ndim);
+  // CuPy 14.2 divides strides by the element's size as if unsigned. Multiplying restores their
+  // sign.
+  const int shift = std::countr_zero(static_cast<unsigned>(size_of(view.dtype)));
+  for (int axis = 0; axis < view.strides.size(); ++axis)
+    view.strides[axis] = view.strides[axis] << shift >> shift;
   const DLDeviceType place = tensor.device.device_type;
   if (place == kDLCUDA || place == kDLCUDAManaged) {
     view.location = Location::on_gpu(tensor.device.device_id);

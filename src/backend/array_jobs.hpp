@@ -19,6 +19,14 @@ struct AddJob {
 
   Loop<3> loop() const { return {out.shape, {&out.strides, &a.strides, &b.strides}}; }
 
+  /// Whether operands that are cast to the result's type would not do. An Addend takes any b.
+  bool needs_exact_adder(bool b_is_addend) const {
+    const auto survives_cast = [&](DType type) {
+      return !checked || type == out.dtype || range_of(out.dtype).contains(range_of(type));
+    };
+    return subtracts || !survives_cast(a.dtype) || (!b_is_addend && !survives_cast(b.dtype));
+  }
+
   ExactAdder exact_adder() const {
     constexpr Int128 beyond = Int128{1} << 66;
     return {out.dtype, checked ? range_of(out.dtype) : Range{-beyond, beyond}, subtracts};

@@ -72,7 +72,7 @@ struct PlanesJob {
   /// All but `sums` need Rates::fuses_planes.
   enum class Form : uint8_t {
     sums,      ///< an int32 matrix for each pair, one after the other. No sum may pass 31 bits
-    residues,  ///< likewise, but int8: each sum reduced by its pair's modulus
+    residues,  ///< likewise, but uint8: each sum's lifted residue by its pair's modulus
     folded,    ///< one int32 matrix: pair i counts 256^i times, and the total wraps
   };
   /// Where the first lines of a product's operands start, in bytes.
@@ -101,7 +101,7 @@ struct PlanesJob {
 
 struct JoinJob {
   const void* products = nullptr;
-  DType dtype = DType::int32;  ///< or, on a GPU, int8 for residues
+  DType dtype = DType::int32;  ///< or, on a GPU, uint8 for lifted residues
   int64_t row_stride = 0;
   int64_t product_stride = 0;
   int words = 1;

@@ -4,37 +4,47 @@
 
 #include <emmintrin.h>
 #include "core/loop.hpp"
+#include "core/matrix.hpp"
 #include "core/threads.hpp"
 #include "core/visit.hpp"
 
 namespace breakeven {
 
-void copy_run(const void* from, DType from_type, int64_t from_step, void* to, DType to_type,
-              int64_t to_step, int64_t count) {
-  const bool dense = from_step == 1 && to_step == 1;
-  if (dense && from_type == to_type) {
-    std::memcpy(to, from, count * size_of(to_type));
-    return;
-  }
-  visit(from_type, [&](auto from_tag) {
-    visit(to_type, [&](auto to_tag) {
+namespace {
+
+void copy_block(const ConstMatrix& from, const Matrix& to) {
+  visit(from.dtype, [&](auto from_tag) {
+    visit(to.dtype, [&](auto to_tag) {
       using From = BE_TYPE(from_tag);
       using To = BE_TYPE(to_tag);
       if constexpr (std::is_floating_point_v<From> && !std::is_floating_point_v<To>) {
         throw TypeError("floats are never cast to integers");
       } else {
-        const auto* source = static_cast<const From*>(from);
-        auto* target = static_cast<To*>(to);
-        if (dense) {
-          for (int64_t i = 0; i < count; ++i) target[i] = cast_element<To>(source[i]);
-        } else {
-          for (int64_t i = 0; i < count; ++i) {
-            target[i * to_step] = cast_element<To>(source[i * from_step]);
+        const int64_t count = to.cols;
+        const int64_t from_step = from.col_stride;
+        const int64_t to_step = to.col_stride;
+        for (int64_t row = 0; row < to.rows; ++row) {
+          const From* source = from.at<From>(row, 0);
+          To* target = to.at<To>(row, 0);
+          if (from_step != 1 || to_step != 1 || count < 8) {
+            for (int64_t i = 0; i < count; ++i)
+              target[i * to_step] = cast_element<To>(source[i * from_step]);
+          } else if (std::is_same_v<From, To>) {
+            std::memcpy(target, source, count * sizeof(To));
+          } else {
+            for (int64_t i = 0; i < count; ++i) target[i] = cast_element<To>(source[i]);
           }
         }
       }
     });
   });
+}
+
+}  // namespace
+
+void copy_run(const void* from, DType from_type, int64_t from_step, void* to, DType to_type,
+              int64_t to_step, int64_t count) {
+  copy_block({from, from_type, 1, count, 0, from_step}, {to, to_type, 1, count, 0, to_step});
 }
 
 void copy_cold(const void* from, void* to, int64_t bytes, bool bypasses_cache) {
@@ -65,9 +75,16 @@ void host_copy(const ConstView& from, const View& to) {
   constexpr int64_t chunk = 64 * kibibyte;
   const Loop<2> loop(to.shape, {&to.strides, &from.strides});
   parallel_ranges(element_count(to.shape), chunk, [&](int64_t first, int64_t last) {
-    loop.for_each_run(first, last, [&](const auto& offsets, int64_t length) {
-      copy_run(advance(from.data, from.dtype, offsets[1]), from.dtype, loop.step(1),
-               advance(to.data, to.dtype, offsets[0]), to.dtype, loop.step(0), length);
+    loop.for_each_block(first, last, [&](const auto& offsets, int64_t rows, int64_t cols) {
+      const auto block = [&](const auto& view, int i) {
+        return BasicMatrix{advance(view.data, view.dtype, offsets[i]),
+                           view.dtype,
+                           rows,
+                           cols,
+                           loop.row_step(i),
+                           loop.step(i)};
+      };
+      copy_block(block(from, 1), block(to, 0));
     });
   });
 }

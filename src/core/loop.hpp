@@ -33,9 +33,12 @@ struct Loop {
   /// The step of array `i` within a run.
   int64_t step(int i) const { return strides[i].back(); }
 
-  /// Calls run(offsets, length) for the elements numbered first to last - 1.
-  template <class Run>
-  void for_each_run(int64_t first, int64_t last, Run&& run) const {
+  /// The step from one run to the next within a block.
+  int64_t row_step(int i) const { return shape.size() > 1 ? strides[i][shape.size() - 2] : 0; }
+
+  /// Calls block(offsets, runs, length) for the elements numbered first to last - 1.
+  template <class Block>
+  void for_each_block(int64_t first, int64_t last, Block&& block) const {
     if (first >= last) return;
     const int inner = shape.size() - 1;
     Dims index = inner == 0 ? Dims{first} : unravel(first, shape);
@@ -45,11 +48,28 @@ struct Loop {
         for (int i = 0; i < N; ++i) offsets[i] += index[axis] * strides[i][axis];
       }
       const int64_t length = lesser(shape[inner] - index[inner], last - first);
-      run(offsets, length);
-      first += length;
+      int64_t runs = 1;
+      if (inner > 0 && length == shape[inner]) {
+        runs = shape[inner - 1] - index[inner - 1];
+        if (runs * length > last - first) runs = (last - first) / length;
+        index[inner - 1] += runs - 1;
+      }
+      block(offsets, runs, length);
+      first += runs * length;
       index[inner] = 0;
       for (int axis = inner - 1; axis >= 0 && ++index[axis] == shape[axis]; --axis) index[axis] = 0;
     }
+  }
+
+  /// Calls run(offsets, length) for the same.
+  template <class Run>
+  void for_each_run(int64_t first, int64_t last, Run&& run) const {
+    for_each_block(first, last, [&](Offsets offsets, int64_t runs, int64_t length) {
+      for (; runs > 0; --runs) {
+        run(offsets, length);
+        for (int i = 0; i < N; ++i) offsets[i] += row_step(i);
+      }
+    });
   }
 
  private:

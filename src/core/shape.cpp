@@ -120,6 +120,16 @@ bool is_dense(const ConstView& view) {
   return is_same_view(view, dense);
 }
 
+bool is_column_major(const ConstView& view) {
+  int64_t previous = 0;
+  for (int axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] == 1 || view.strides[axis] == 0) continue;
+    if (magnitude(view.strides[axis]) < previous) return false;
+    previous = magnitude(view.strides[axis]);
+  }
+  return true;
+}
+
 bool is_same_view(const ConstView& a, const ConstView& b) {
   if (a.data != b.data || a.dtype != b.dtype || a.location != b.location || a.shape != b.shape) {
     return false;
@@ -147,6 +157,10 @@ void check_view(const ConstView& view, const char* operation, const char* role) 
     fault = "has a null pointer";
   } else if ((reinterpret_cast<uintptr_t>(view.data) & (size_of(view.dtype) - 1)) != 0) {
     fault = "is not aligned to its element type";
+  }
+  for (int axis = 0; axis < view.shape.size() && fault == nullptr; ++axis) {
+    if (magnitude(Int128{view.strides[axis]}) * (view.shape[axis] - 1) > int64_t{1} << 52)
+      fault = "has a stride that spans more memory than there is";
   }
   if (fault != nullptr) throw ValueError(fmt::format("{}: {} {}", operation, role, fault));
 }

@@ -81,4 +81,7 @@ void check_view(const ConstView& view, const char* operation, const char* role);
 /// Also refuses a view that holds one element in several places.
 void check_output(const ConstView& out, const Dims& shape, const char* operation);
 
+/// Whether each axis takes longer steps through memory than the one before it.
+bool is_column_major(const ConstView& view);
+
 }  // namespace breakeven

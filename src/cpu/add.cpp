@@ -1,8 +1,8 @@
-// Brings operands of any type and layout to the dense loop, on all threads.
+// Brings operands of any type and layout to the typed loops, on all threads.
 #include "core/host_copy.hpp"
 #include "core/threads.hpp"
+#include "cpu/block_add.hpp"
 #include "cpu/deliver.hpp"
-#include "cpu/dense_add.hpp"
 #include "cpu/kernels.hpp"
 
 namespace breakeven::cpu {
@@ -14,23 +14,11 @@ constexpr int64_t grain_bytes = 64 * kibibyte;
 constexpr int64_t cached_bytes = 32 * mebibyte;
 constexpr int64_t buffer_elements = 1024;
 
-/// Part of one run of an array.
-template <class Void>
-struct Strip {
-  Void* data;
-  DType dtype;
-  int64_t step;
-
-  Strip from(int64_t index) const { return {advance(data, dtype, index * step), dtype, step}; }
-  bool is_dense(DType wanted) const { return step == 1 && dtype == wanted; }
-};
-
-using Input = Strip<const void>;
-
-int64_t add_exactly(const ExactAdder& adder, const Input& a, const Input& b, const Strip<void>& out,
-                    int64_t count) {
+/// These return the place of the first sum that overflowed, or -1.
+int64_t add_row_exactly(const ExactAdder& adder, const BlockAdd& row) {
+  const auto& [a, b, out, rows, cols, checked, is_cold] = row;
   int64_t first = -1;
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = 0; i < cols; ++i) {
     const bool fits =
         adder.add(load_as<Int128>(a.data, a.dtype, i * a.step),
                   load_as<Int128>(b.data, b.dtype, i * b.step), out.data, i * out.step);
@@ -39,37 +27,40 @@ int64_t add_exactly(const ExactAdder& adder, const Input& a, const Input& b, con
   return first;
 }
 
-/// Returns the place of the first sum that overflowed, or -1.
-int64_t add_run(const AddJob& job, Input a, Input b, const Strip<void>& out, int64_t count,
-                bool is_cold) {
-  if (a.step == 0 && !job.subtracts) std::swap(a, b);
-  const DType dtype = out.dtype;
-  DenseAdd run{dtype, a.data, b.data, out.data, count, job.checked, b.step == 0, b.dtype};
-  const auto survives_cast = [&](const Input& input) {
-    return !job.checked || input.dtype == dtype || range_of(dtype).contains(range_of(input.dtype));
-  };
-  if (job.subtracts || !survives_cast(a) || (!run.is_b_constant && !survives_cast(b))) {
-    return add_exactly(job.exact_adder(), a, b, out, count);
-  }
-  if (a.is_dense(dtype) && (run.is_b_constant || b.is_dense(dtype)) && out.step == 1) {
-    run.is_cold = is_cold && count >= buffer_elements;
-    return add_dense(run);
-  }
-
+int64_t cast_and_add_row(const BlockAdd& row) {
   alignas(64) std::array<std::array<uint64_t, buffer_elements>, 2> buffers;
-  const auto dense = [&](const Input& input, void* buffer) -> const void* {
-    if (input.is_dense(dtype)) return input.data;
-    copy_run(input.data, input.dtype, input.step, buffer, dtype, 1, run.count);
-    return buffer;
-  };
+  const DType dtype = row.out.dtype;
   int64_t first = -1;
-  for (int64_t at = 0; at < count; at += buffer_elements) {
-    run.count = lesser(buffer_elements, count - at);
-    run.a = dense(a.from(at), buffers[0].data());
-    if (!run.is_b_constant) run.b = dense(b.from(at), buffers[1].data());
-    run.out = out.step == 1 ? out.from(at).data : buffers[0].data();
-    if (const int64_t place = add_dense(run); place >= 0 && first < 0) first = at + place;
-    if (out.step != 1) copy_run(run.out, dtype, 1, out.from(at).data, dtype, out.step, run.count);
+  for (int64_t at = 0; at < row.cols; at += buffer_elements) {
+    const int64_t count = lesser(buffer_elements, row.cols - at);
+    const auto cast = [&](const Rows<const void>& input, void* buffer) -> Rows<const void> {
+      if (input.dtype == dtype) return input;
+      copy_run(input.data, input.dtype, input.step, buffer, dtype, 1, count);
+      return {buffer, dtype, 1, 0};
+    };
+    const int64_t place =
+        add_block({cast(row.a.from(0, at), buffers[0].data()),
+                   row.b.is_constant() ? row.b : cast(row.b.from(0, at), buffers[1].data()),
+                   row.out.from(0, at), 1, count, row.checked});
+    if (place >= 0 && first < 0) first = at + place;
+  }
+  return first;
+}
+
+int64_t add_any_block(const AddJob& job, BlockAdd block) {
+  if (block.a.step == 0 && block.b.step != 0 && !block.a.is_constant() && !job.subtracts)
+    std::swap(block.a, block.b);
+  const bool is_exact = job.needs_exact_adder(block.b.is_constant());
+  if (!is_exact && block.a.dtype == job.out.dtype &&
+      (block.b.dtype == job.out.dtype || block.b.is_constant()))
+    return add_block(block);
+  int64_t first = -1;
+  for (int64_t i = 0; i < block.rows; ++i) {
+    const BlockAdd row{block.a.from(i, 0), block.b.from(i, 0), block.out.from(i, 0), 1,
+                       block.cols,         block.checked};
+    const int64_t place =
+        is_exact ? add_row_exactly(job.exact_adder(), row) : cast_and_add_row(row);
+    if (place >= 0 && first < 0) first = i * block.cols + place;
   }
   return first;
 }
@@ -81,17 +72,19 @@ int64_t add(const AddJob& job) {
   const int64_t count = element_count(loop.shape);
   const int bytes = size_of(job.out.dtype);
   const bool is_cold = count * bytes >= cached_bytes;
-  const auto strip = [&](const auto& view, const auto& offsets, int i) {
-    return Strip{advance(view.data, view.dtype, offsets[i]), view.dtype, loop.step(i)};
+  const auto rows_of = [&](const auto& view, const auto& offsets, int i) {
+    return Rows{advance(view.data, view.dtype, offsets[i]), view.dtype, loop.step(i),
+                loop.row_step(i)};
   };
   FirstOverflow overflow;
   parallel_ranges(count, grain_bytes / bytes, [&](int64_t first, int64_t last) {
     int64_t number = job.first_number + first;
-    loop.for_each_run(first, last, [&](const auto& offsets, int64_t length) {
-      const int64_t place = add_run(job, strip(job.a, offsets, 1), strip(job.b, offsets, 2),
-                                    strip(job.out, offsets, 0), length, is_cold);
+    loop.for_each_block(first, last, [&](const auto& offsets, int64_t rows, int64_t cols) {
+      const int64_t place =
+          add_any_block(job, {rows_of(job.a, offsets, 1), rows_of(job.b, offsets, 2),
+                              rows_of(job.out, offsets, 0), rows, cols, job.checked, is_cold});
       if (place >= 0) overflow.report(number + place);
-      number += length;
+      number += rows * cols;
     });
   });
   return overflow.lowest();

@@ -46,20 +46,59 @@ void multiply_tiny(const ConstMatrix a, const ConstMatrix b, const Batch batch, 
   a.cols == 4 ? with_depth(std::integral_constant<int, 4>()) : with_depth(a.cols);
 }
 
+constexpr int narrow_cols = 16;
+constexpr int narrow_depth = 64;
+
+/// The same where a row of the result fits a vector or two.
+template <class Element, class Sum>
+void multiply_narrow(const ConstMatrix a, const ConstMatrix b, const Batch batch, int64_t first,
+                     int64_t last, const auto& store) {
+  using Row = Sum[narrow_cols];
+  alignas(64) Row dense[narrow_depth] = {};
+  for (int64_t matrix = first; matrix < last; ++matrix) {
+    for (int64_t p = 0; p < a.cols; ++p) {
+      const Element* y = b.at<Element>(0, p) + matrix * batch.b_stride;
+      for (int64_t col = 0; col < b.rows; ++col)
+        dense[p][col] = static_cast<Sum>(value_of(y[col * b.row_stride]));
+    }
+    for (int64_t row = 0; row < a.rows; ++row) {
+      const Element* x = a.at<Element>(row, 0) + matrix * batch.a_stride;
+      alignas(64) Row sums = {};
+      for (int64_t p = 0; p < a.cols; ++p) {
+        const auto factor = static_cast<Sum>(value_of(x[p * a.col_stride]));
+#pragma omp simd
+        for (int col = 0; col < narrow_cols; ++col) sums[col] += factor * dense[p][col];
+      }
+      for (int64_t col = 0; col < b.rows; ++col)
+        store(matrix, row, col, static_cast<std::make_signed_t<Sum>>(sums[col]));
+    }
+  }
+}
+
+bool is_narrow(const DirectJob& job) {
+  return job.b.rows > 4 && job.b.rows <= narrow_cols && job.a.cols <= narrow_depth;
+}
+
 template <class Element>
 int64_t multiply_tiny_integers(const DirectJob& job, const Batch batch, int64_t first,
                                int64_t last) {
   const Sink sink = job.sink;
   int64_t first_overflow = no_overflow;
-  multiply_tiny<Element, uint64_t>(
-      job.a, job.b, batch, first, last,
-      [&](int64_t matrix, int64_t row, int64_t col, uint64_t sum) {
-        if (sink.checked && !Wide<1>{{sum}}.is_within(sink.limits.low, sink.limits.high)) {
-          first_overflow =
-              lesser(first_overflow, sink.numbering.at(row, col) + matrix * batch.number_step);
-        }
-        sink.out.at<Element>(row, col)[matrix * batch.out_stride] = cast_element<Element>(sum);
-      });
+  const auto multiply = [&](const auto& store) {
+    if (!is_narrow(job))
+      return multiply_tiny<Element, uint64_t>(job.a, job.b, batch, first, last, store);
+    vectorized([&] {
+      job.words == 0 ? multiply_narrow<Element, uint32_t>(job.a, job.b, batch, first, last, store)
+                     : multiply_narrow<Element, uint64_t>(job.a, job.b, batch, first, last, store);
+    });
+  };
+  multiply([&first_overflow, sink, batch](int64_t matrix, int64_t row, int64_t col, uint64_t sum) {
+    if (sink.checked && !Wide<1>{{sum}}.is_within(sink.limits.low, sink.limits.high)) {
+      first_overflow =
+          lesser(first_overflow, sink.numbering.at(row, col) + matrix * batch.number_step);
+    }
+    sink.out.at<Element>(row, col)[matrix * batch.out_stride] = cast_element<Element>(sum);
+  });
   return first_overflow;
 }
 
@@ -67,8 +106,8 @@ int64_t multiply_tiny_integers(const DirectJob& job, const Batch batch, int64_t 
 
 int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch) {
   const int64_t work = work_of(job.a, job.b);
-  const bool is_tiny = work <= tiny_work && job.words <= 1 && job.a.dtype == job.b.dtype &&
-                       job.a.dtype == job.sink.out.dtype;
+  const bool is_tiny = (work <= tiny_work || is_narrow(job)) && job.words <= 1 &&
+                       job.a.dtype == job.b.dtype && job.a.dtype == job.sink.out.dtype;
   FirstOverflow overflow;
   share(batch, work, [&](int64_t first, int64_t last) {
     if (is_tiny)

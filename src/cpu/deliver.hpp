@@ -48,9 +48,36 @@ int64_t deliver(const Sink& sink, int64_t row, int64_t col, const Wide<Words>* v
   return first_overflow;
 }
 
+/// Stores rows of integers, until one that is checked and holds an overflow. Returns that row.
+template <class Bits, class Value>
+int64_t store_fitting_rows(const Sink sink, int64_t first, int64_t last, const Value value) {
+  vectorized([&] {
+    const auto store_rows = [&](auto step) {
+      for (int64_t row = first; row < last; first = ++row) {
+        Bits* __restrict target = sink.out.at<Bits>(row, 0);
+        for (int64_t col = 0; col < sink.out.cols; ++col)
+          target[col * step] = static_cast<Bits>(value(row, col).word[0]);
+        if (!sink.checked) continue;
+        uint64_t misfits = 0;
+        for (int64_t col = 0; col < sink.out.cols; ++col)
+          misfits |= value(row, col).is_within(sink.limits.low, sink.limits.high) ? 0 : 1;
+        if (misfits != 0) return;
+      }
+    };
+    sink.out.col_stride == 1 ? store_rows(std::integral_constant<int64_t, 1>())
+                             : store_rows(sink.out.col_stride);
+  });
+  return first;
+}
+
 /// Delivers value(row, col) for rows first to last - 1 of a sink.
 template <class Value>
 int64_t deliver_rows(const Sink& sink, int64_t first, int64_t last, const Value& value) {
+  if (!sink.carry.is_used() && !is_float(sink.out.dtype) && sink.out.dtype != DType::boolean) {
+    first = visit_bits(sink.out.dtype, [&](auto tag) {
+      return store_fitting_rows<BE_TYPE(tag)>(sink, first, last, value);
+    });
+  }
   int64_t first_overflow = no_overflow;
   std::array<decltype(value(0, 0)), max_run> values;
   for (int64_t row = first; row < last; ++row) {

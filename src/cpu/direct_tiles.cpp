@@ -32,7 +32,8 @@ int64_t packed_product(const DirectJob& job, const Pack& pack, const Multiply& m
   Word* sums = static_cast<Word*>(memory.get());
   Word* b = sums + rows * stride;
   Word* a = b + depth * stride;
-  std::fill_n(sums, words, 0);
+  // The operands' padding only reaches sums that are not delivered.
+  std::fill_n(sums, rows * stride, 0);
 
   for (int64_t p = 0; p < job.a.cols; p += depth) {
     pack(job.b.block(0, p, job.b.rows, depth).transposed(), b, stride);
@@ -43,7 +44,7 @@ int64_t packed_product(const DirectJob& job, const Pack& pack, const Multiply& m
                            job.b.rows, lines.cols});
     }
   }
-  return deliver_rows(job.sink, 0, job.a.rows, [&](int64_t row, int64_t col) {
+  return deliver_rows(job.sink, 0, job.a.rows, [=](int64_t row, int64_t col) {
     return sign_extended(sums[row * stride + col]);
   });
 }

@@ -64,7 +64,7 @@ int64_t join_doubles(const double* values, const Sink& sink) {
   FirstOverflow overflow;
   const int64_t cols = sink.out.cols;
   parallel_ranges(sink.out.rows, ceil_div(grain, cols), [&](int64_t first, int64_t last) {
-    overflow.report(deliver_rows(sink, first, last, [&](int64_t row, int64_t col) {
+    overflow.report(deliver_rows(sink, first, last, [=](int64_t row, int64_t col) {
       return Wide<1>::from_bits(static_cast<int64_t>(values[row * cols + col]));
     }));
   });

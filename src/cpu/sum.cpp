@@ -22,9 +22,7 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
                                       int64_t last) {
   using Number = SumNumber<Element>;
   Partial<Number> sum;
-  const int64_t step = reduced.step(0);
-  reduced.for_each_run(first, last, [&](const auto& offsets, int64_t length) {
-    const Element* run = terms + offsets[0];
+  const auto add_run = [&](const Element* run, int64_t length, int64_t step) {
     const int64_t whole = length / lanes * lanes;
     const auto add_whole = [&](auto run_step) {
       std::array<Number, lanes> main{};
@@ -43,8 +41,25 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
     };
     if (whole > 0 && step == 1)
       vectorized([&] { add_whole(std::integral_constant<int64_t, 1>()); });
-    if (whole > 0 && step != 1) add_whole(step);
-    for (int64_t at = whole; at < length; ++at) sum.add(run[at * step]);
+    if (whole > 0 && step == -1)
+      vectorized([&] { add_whole(std::integral_constant<int64_t, -1>()); });
+    if (whole > 0 && magnitude(step) != 1) vectorized([&] { add_whole(step); });
+    Partial<Number> rest;
+    for (int64_t at = whole; at < length; ++at) rest.add(run[at * step]);
+    sum.add(rest);
+  };
+  const int64_t step = reduced.step(0);
+  const int64_t row_step = reduced.row_step(0);
+  reduced.for_each_block(first, last, [&](const auto& offsets, int64_t rows, int64_t cols) {
+    const Element* block = terms + offsets[0];
+    int64_t row = 0;
+    // Short rows are taken by columns, as many at a time as stay in the cache.
+    for (constexpr int64_t height = 8 * lanes; cols < 2 * lanes && row + height <= rows;
+         row += height) {
+      for (int64_t col = 0; col < cols; ++col)
+        add_run(block + row * row_step + col * step, height, row_step);
+    }
+    for (; row < rows; ++row) add_run(block + row * row_step, cols, step);
   });
   return sum;
 }
@@ -61,16 +76,56 @@ void sum_across(const Element* terms, const SumJob& job, int64_t count, int64_t 
     const auto add_rows = [&](auto step) {
       const int64_t row_step = job.reduced.step(0);
       const int64_t width = count;
-      for (int64_t at = 0; at < length; ++at) {
+      // Several rows at once keep the sums in registers.
+      const auto add = [&](int64_t at, auto rows) {
         const Element* row = terms + offsets[0] + at * row_step;
 #pragma omp simd
-        for (int64_t i = 0; i < width; ++i) add_term(main[i], extra[i], row[i * step]);
-      }
+        for (int64_t i = 0; i < width; ++i) {
+          auto sum = main[i];
+          auto rest = extra[i];
+          for (int j = 0; j < decltype(rows)::value; ++j)
+            add_term(sum, rest, row[j * row_step + i * step]);
+          main[i] = sum;
+          if constexpr (sizeof(Element) == 8) extra[i] = rest;
+        }
+      };
+      int64_t at = 0;
+      for (; at + 4 <= length; at += 4) add(at, std::integral_constant<int, 4>());
+      for (; at < length; ++at) add(at, std::integral_constant<int, 1>());
     };
-    if (job.kept.step(1) != 1) return add_rows(job.kept.step(1));
-    vectorized([&] { add_rows(std::integral_constant<int64_t, 1>()); });
+    vectorized([&] {
+      job.kept.step(1) == 1 ? add_rows(std::integral_constant<int64_t, 1>())
+                            : add_rows(job.kept.step(1));
+    });
   });
-  for (int64_t i = 0; i < count; ++i) sums[i] = {main[i], extra[i]};
+  vectorized([&] {
+    for (int64_t i = 0; i < count; ++i) sums[i] = {main[i], extra[i]};
+  });
+}
+
+/// Returns the number of the first sum that overflowed.
+template <class Element, class Sum>
+int64_t finish_sums(const SumSink sink, int64_t number, int64_t offset, int64_t step, int64_t count,
+                    const Sum* totals) {
+  using Usual = std::conditional_t<std::is_floating_point_v<Element>, Element, int64_t>;
+  const bool is_usual = is_float(sink.dtype) == std::is_floating_point_v<Element> &&
+                        size_of(sink.dtype) == sizeof(Usual);
+  const bool may_overflow =
+      sink.checked && (sizeof(Element) == 8 || (std::is_signed_v<Element> && sink.limits.low == 0));
+  int64_t first_overflow = no_overflow;
+  if (!is_usual || may_overflow || !sink.is_first || !sink.is_last || step != 1) {
+    for (int64_t i = 0; i < count; ++i)
+      sink.finish(number + i, offset + i * step, totals[i], first_overflow);
+    return first_overflow;
+  }
+  // With a sink whose choices are constants, the loop has no branches.
+  vectorized([=] {
+    const SumSink plain{.out = sink.out, .dtype = dtype_of<Usual>()};
+    int64_t unused = no_overflow;
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) plain.finish(0, offset + i, totals[i], unused);
+  });
+  return no_overflow;
 }
 
 template <class Element>
@@ -93,12 +148,8 @@ int64_t sum_elements(const SumJob& job) {
   auto* partials = static_cast<Sum*>(memory.get());
   FirstOverflow overflow;
   const auto finish = [&](int64_t number, int64_t offset, int64_t count, const Sum* totals) {
-    const SumSink sink = job.sink;  // a copy that the stores cannot alias
-    const int64_t step = job.kept.step(2);
-    int64_t first_overflow = no_overflow;
-    for (int64_t i = 0; i < count; ++i)
-      sink.finish(number + i, offset + i * step, totals[i], first_overflow);
-    overflow.report(first_overflow);
+    overflow.report(
+        finish_sums<Element>(job.sink, number, offset, job.kept.step(2), count, totals));
   };
 
   const auto run_task = [&](int64_t task) {

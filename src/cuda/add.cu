@@ -1,7 +1,5 @@
-#include <cstring>
-
 #include "cuda/device.cuh"
-#include "cuda/strided.cuh"
+#include "cuda/strips.cuh"
 
 namespace breakeven::cuda {
 namespace {
@@ -42,45 +40,46 @@ __global__ void add_dense(const DenseAdd<T> job, OverflowReport overflow) {
   if (wrong < width && job.checked) report(overflow, job.first_number + first + wrong);
 }
 
+template <class T>
 struct StridedAdd {
-  DeviceLoop<3> loop;
+  Strips<3> strips;
   const void* a;
-  const void* b;  ///< null where `constant` stands for it
+  const void* b;  ///< null where the addend stands for it
   void* out;
   DType a_dtype;
   DType b_dtype;
-  uint64_t constant;
+  Addend<T> addend;
   ExactAdder adder;
-  int64_t count;
   int64_t first_number;
+  bool checked;
 };
 
-constexpr int per_thread = 4;
-
-/// Any types and layouts. `Number` is the result's type for floats, and Int128 for all others.
-template <class Number>
-__global__ void add_strided(const __grid_constant__ StridedAdd job, OverflowReport overflow) {
-  const int64_t first = int64_t{blockIdx.x} * block_size * per_thread + threadIdx.x;
-  Number a[per_thread];
-  Number b[per_thread];
-  int64_t targets[per_thread];
+/// Any types and layouts. T is the result's type, or Int128 where that cannot hold the operands.
+template <class T>
+__global__ void __launch_bounds__(block_size)
+    add_strips(const __grid_constant__ StridedAdd<T> job, OverflowReport overflow) {
+  constexpr int length = strip_length<T>;
+  const Strips<3>& strips = job.strips;
+  const auto strip = strips.mine();
+  T a[length];
+  T b[length];
   BE_UNROLL
-  for (int i = 0; i < per_thread; ++i) {
-    if (first + i * block_size >= job.count) break;
-    const auto offsets = job.loop.offsets(first + i * block_size);
-    targets[i] = offsets[0];
-    a[i] = load_as<Number>(job.a, job.a_dtype, offsets[1]);
-    b[i] = load_as<Number>(job.b == nullptr ? &job.constant : job.b, job.b_dtype, offsets[2]);
-  }
+  for (int i = 0; i < length; ++i) b[i] = job.addend.value;
+  strips.load(strip, 1, job.a, job.a_dtype, a);
+  if (job.b != nullptr) strips.load(strip, 2, job.b, job.b_dtype, b);
+  int wrong = length;
+  int64_t target = strip.starts[0] + (length - 1) * strips.step(0);
   BE_UNROLL
-  for (int i = 0; i < per_thread; ++i) {
-    if (first + i * block_size >= job.count) break;
-    if constexpr (std::is_floating_point_v<Number>) {
-      static_cast<Number*>(job.out)[targets[i]] = a[i] + b[i];
-    } else if (!job.adder.add(a[i], b[i], job.out, targets[i])) {
-      report(overflow, job.first_number + first + i * block_size);
+  for (int i = length - 1; i >= 0; --i, target -= strips.step(0)) {
+    if constexpr (std::is_same_v<T, Int128>) {
+      if (i < strip.count && !job.adder.add(a[i], b[i], job.out, target)) wrong = i;
+    } else if (i < strip.count) {
+      static_cast<T*>(job.out)[target] = plus(a[i], b[i]);
+      if (job.b == nullptr ? job.addend.overflows(a[i]) : wraps(a[i], b[i])) wrong = i;
     }
   }
+  if (wrong < length && job.checked)
+    report(overflow, job.first_number + strip.starts[3] + wrong * strips.step(3));
 }
 
 }  // namespace
@@ -108,21 +107,27 @@ void add(const Queue& queue, const AddJob& job) {
     });
   }
 
-  StridedAdd strided{DeviceLoop<3>(loop),
-                     job.a.data,
-                     is_constant ? nullptr : job.b.data,
-                     job.out.data,
-                     job.a.dtype,
-                     job.b.dtype,
-                     0,
-                     job.exact_adder(),
-                     count,
-                     job.first_number};
-  if (is_constant) std::memcpy(&strided.constant, job.b.data, size_of(job.b.dtype));
-  auto* kernel = add_strided<Int128>;
-  if (job.out.dtype == DType::float32) kernel = add_strided<float>;
-  if (job.out.dtype == DType::float64) kernel = add_strided<double>;
-  launch(queue, kernel, ceil_div(count, block_size * per_thread), strided, queue.overflow);
+  const auto add_as = [&](auto tag) {
+    using T = BE_TYPE(tag);
+    Addend<T> addend;
+    if constexpr (std::is_same_v<T, Int128>) {
+      if (is_constant) addend.value = load_as<T>(job.b.data, job.b.dtype, 0);
+    } else if (is_constant) {
+      addend = Addend<T>::of(job.b.data, job.b.dtype);
+    }
+    const StridedAdd<T> strided{{loop, strip_length<T>},
+                                job.a.data,
+                                is_constant ? nullptr : job.b.data,
+                                job.out.data,
+                                job.a.dtype,
+                                job.b.dtype,
+                                addend,
+                                job.exact_adder(),
+                                job.first_number,
+                                job.checked};
+    launch(queue, add_strips<T>, strided.strips.blocks(), strided, queue.overflow);
+  };
+  job.needs_exact_adder(is_constant) ? add_as(Tag<Int128>()) : visit(job.out.dtype, add_as);
 }
 
 }  // namespace breakeven::cuda

@@ -1,25 +1,18 @@
-#include "cuda/strided.cuh"
+#include "cuda/strips.cuh"
 
 namespace breakeven::cuda {
 namespace {
 
-constexpr int per_thread = 4;
-
 template <class To>
-__global__ void copy_elements(const __grid_constant__ DeviceLoop<2> loop, int64_t count,
-                              const void* from, DType from_type, To* to) {
-  const int64_t first = int64_t{blockIdx.x} * block_size * per_thread + threadIdx.x;
-  To values[per_thread];
-  int64_t targets[per_thread];
+__global__ void copy_strips(const __grid_constant__ Strips<2> strips, const void* from,
+                            DType from_type, To* to) {
+  const auto strip = strips.mine();
+  To values[strip_length<To>];
+  strips.load(strip, 1, from, from_type, values);
+  to += strip.starts[0];
   BE_UNROLL
-  for (int i = 0; i < per_thread; ++i) {
-    const auto offsets = loop.offsets(lesser(first + i * block_size, count - 1));
-    targets[i] = offsets[0];
-    values[i] = load_as<To>(from, from_type, offsets[1]);
-  }
-  BE_UNROLL
-  for (int i = 0; i < per_thread; ++i) {
-    if (first + i * block_size < count) to[targets[i]] = values[i];
+  for (int i = 0; i < strip_length<To>; ++i, to += strips.step(0)) {
+    if (i < strip.count) *to = values[i];
   }
 }
 
@@ -37,8 +30,9 @@ void copy(const Queue& queue, const ConstView& from, const View& to) {
   }
   visit(to.dtype, [&](auto tag) {
     using To = BE_TYPE(tag);
-    launch(queue, copy_elements<To>, ceil_div(count, block_size * per_thread), DeviceLoop<2>(loop),
-           count, from.data, from.dtype, static_cast<To*>(to.data));
+    const Strips strips(loop, strip_length<To>);
+    launch(queue, copy_strips<To>, strips.blocks(), strips, from.data, from.dtype,
+           static_cast<To*>(to.data));
   });
 }
 

@@ -5,7 +5,7 @@
 namespace breakeven::cuda {
 
 /// Finishes and stores neighbouring entries of one row, those past its end excepted.
-template <int Count, int Words>
+template <bool MayBeFloat = false, int Count, int Words>
 __device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_t row, int64_t col,
                         const Wide<Words> (&values)[Count]) {
   const int64_t remaining = sink.out.cols - col;
@@ -13,6 +13,16 @@ __device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_
   if (sink.only_truncates()) {
     BE_UNROLL
     for (int i = 0; i < Count; ++i) bits[i] = values[i].word[0];
+  } else if (MayBeFloat && Words <= 2 && is_float(sink.out.dtype) && !sink.carry.is_used()) {
+    // With no branch between the entries, they share the row's scale and their loads overlap.
+    visit_float(sink.out.dtype, [&](auto tag) {
+      using Float = BE_TYPE(tag);
+      using Bits = std::conditional_t<sizeof(Float) == 4, uint32_t, uint64_t>;
+      const auto last = static_cast<int>(lesser<int64_t>(remaining, Count)) - 1;
+      BE_UNROLL
+      for (int i = 0; i < Count; ++i)
+        bits[i] = same_bits<Bits>(sink.unscale<Float>(row, col + lesser(i, last), values[i]));
+    });
   } else {
     int64_t first_overflow = no_overflow;
     BE_UNROLL

@@ -53,11 +53,12 @@ struct Slicing {
 template <int Count, class Word>
 __device__ void load_words(const ConstMatrix& lines, int64_t line, int64_t col, int64_t step,
                            int64_t valid, Word (&words)[Count]) {
+  const auto count = static_cast<int>(lesser<int64_t>(valid, Count));
   visit_integer(lines.dtype, [&](auto tag) {
     const auto* source = lines.at<BE_TYPE(tag)>(line, col);
     BE_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      words[i] = i < valid ? static_cast<Word>(value_of(source[i * step])) : 0;
+    for (int i = 0; i < Count; ++i, source += step) {
+      words[i] = i < count ? static_cast<Word>(value_of(*source)) : 0;
     }
   });
 }
@@ -194,7 +195,8 @@ struct Sharing {
   bool along_lines;
 };
 
-template <int Words>
+/// A thread multiplies one line of the larger operand by `Count` of the other.
+template <int Words, int Count>
 __global__ void __launch_bounds__(block_size)
     multiply_dots(const __grid_constant__ DirectJob job, Sharing sharing, Slicing slicing,
                   OverflowReport overflow) {
@@ -204,29 +206,45 @@ __global__ void __launch_bounds__(block_size)
   const int slot = sharing.along_lines ? threadIdx.x / sharing.readers : threadIdx.x % entries;
   // Entries that share a line of the larger operand are neighbours, and share it through the cache.
   const bool a_is_larger = job.a.rows >= job.b.rows;
-  const auto few = static_cast<unsigned>(lesser(job.a.rows, job.b.rows));
+  const ConstMatrix& larger = a_is_larger ? job.a : job.b;
+  const ConstMatrix& smaller = a_is_larger ? job.b : job.a;
+  const auto groups = static_cast<unsigned>(ceil_div(smaller.rows, Count));
   const unsigned number = sharing.along_lines ? blockIdx.x * entries + slot : blockIdx.x;
-  const int64_t in_larger = sharing.along_lines ? number / few : number / few * entries + slot;
-  const int64_t row = a_is_larger ? in_larger : number % few;
-  const int64_t col = a_is_larger ? number % few : in_larger;
-  const bool is_inside = row < job.a.rows && col < job.b.rows;
+  const int64_t line = sharing.along_lines ? number / groups : number / groups * entries + slot;
+  const int64_t first = number % groups * Count;
+  const bool is_inside = line < larger.rows;
 
-  Sum<Words> sum;
+  Sum<Words> sums[Count];
   int64_t at = slicing.first() + reader;
   int64_t remaining = is_inside ? ceil_div(slicing.last(job) - at, sharing.readers) : 0;
   for (; remaining > 0; remaining -= loads_in_flight, at += loads_in_flight * sharing.readers) {
-    typename Sum<Words>::Word a[loads_in_flight];
-    typename Sum<Words>::Word b[loads_in_flight];
-    load_words(job.a, row, at, sharing.readers * job.a.col_stride, remaining, a);
-    load_words(job.b, col, at, sharing.readers * job.b.col_stride, remaining, b);
+    typename Sum<Words>::Word mine[loads_in_flight];
+    load_words(larger, line, at, sharing.readers * larger.col_stride, remaining, mine);
     BE_UNROLL
-    for (int i = 0; i < loads_in_flight; ++i) sum.add(job, a[i], b[i]);
+    for (int j = 0; j < Count; ++j) {
+      typename Sum<Words>::Word other[loads_in_flight];
+      load_words(smaller, lesser(first + j, smaller.rows - 1), at,
+                 sharing.readers * smaller.col_stride, remaining, other);
+      BE_UNROLL
+      for (int i = 0; i < loads_in_flight; ++i)
+        sums[j].add(job, a_is_larger ? mine[i] : other[i], a_is_larger ? other[i] : mine[i]);
+    }
   }
-  const decltype(sum.total()) total[] = {
-      merge_across(sum.total(), sharing.along_lines ? 1 : entries,
-                   sharing.along_lines ? sharing.readers : block_size,
-                   [](auto& mine, const auto& other) { mine += other; })};
-  if (is_inside && reader == 0) slicing.deliver(job.sink, overflow, row, col, total);
+  using Total = decltype(sums[0].total());
+  Total totals[Count];
+  BE_UNROLL
+  for (int j = 0; j < Count; ++j) {
+    totals[j] = merge_across(sums[j].total(), sharing.along_lines ? 1 : entries,
+                             sharing.along_lines ? sharing.readers : block_size,
+                             [](auto& mine, const auto& other) { mine += other; });
+  }
+  if (!is_inside || reader != 0) return;
+  if (a_is_larger) return slicing.deliver(job.sink, overflow, line, first, totals);
+  BE_UNROLL
+  for (int j = 0; j < Count; ++j) {
+    const Total total[] = {totals[j]};
+    if (first + j < smaller.rows) slicing.deliver(job.sink, overflow, first + j, line, total);
+  }
 }
 
 /// Calls start(grid, slicing), with the inner axis cut where `blocks` alone would not fill the GPU.
@@ -267,9 +285,11 @@ void multiply(const Queue& queue, const DirectJob& job) {
   }
   const ConstMatrix& larger = job.a.rows >= job.b.rows ? job.a : job.b;
   const Sharing sharing = share(larger);
-  sliced(queue, job, ceil_div(larger.rows, block_size / sharing.readers) * few,
+  sliced(queue, job,
+         ceil_div(larger.rows, block_size / sharing.readers) * (few < 3 ? few : ceil_div(few, 4)),
          int64_t{32} * sharing.readers, [&](dim3 grid, const Slicing& slicing) {
-           launch(queue, multiply_dots<Words>, grid, job, sharing, slicing, queue.overflow);
+           launch(queue, few < 3 ? multiply_dots<Words, 1> : multiply_dots<Words, 4>, grid, job,
+                  sharing, slicing, queue.overflow);
          });
 }
 

@@ -25,6 +25,7 @@ constexpr int multiplying_warps = 8;
 constexpr int threads = multiplying_warps * warp_size + group_size;
 constexpr int warp_rows = block_rows / multiplying_warps;
 constexpr int box_bytes = block_rows * stage_depth;
+constexpr int band_height = 8;
 /// A warp turns its results around in rows of this many bytes.
 constexpr int run_bytes = 256;
 
@@ -59,7 +60,6 @@ struct Work {
   int passes_each;
   int tiles_down;
   int tiles_across;
-  int band;
   Matrix out;
   int64_t output_stride;
 };
@@ -72,12 +72,12 @@ __device__ void for_each_tile(const Work& work, Visit visit) {
        item += gridDim.x / pair_size) {
     // Tiles that run at once form a square, whose operands stay in the cache.
     const int tile = item % tiles;
-    const int band = tile / (work.band * work.tiles_across);
-    const int inside = tile % (work.band * work.tiles_across);
-    const int height = lesser(work.band, work.tiles_down - band * work.band);
+    const int band = tile / (band_height * work.tiles_across);
+    const int inside = tile % (band_height * work.tiles_across);
+    const int height = lesser(band_height, work.tiles_down - band * band_height);
     const int across = band % 2 == 0 ? inside / height : work.tiles_across - 1 - inside / height;
     visit(item / tiles,
-          (band * work.band + inside % height) * fused_edge + blockIdx.x % pair_size * block_rows,
+          (band * band_height + inside % height) * fused_edge + blockIdx.x % pair_size * block_rows,
           across * fused_edge);
   }
 }
@@ -130,10 +130,8 @@ __device__ void store_rows(const Work& work, Shared& shared, const Sums& sums, i
       Element* place =
           reinterpret_cast<Element*>(runs[lane / 4 + i % 4 * 4]) + i / 4 * 8 + lane % 4 * 2;
       if constexpr (sizeof(Element) == 1) {
-        *reinterpret_cast<uint16_t*>(place) =
-            __byte_perm(reducer.lifted_residue(lifted(left)), reducer.lifted_residue(lifted(right)),
-                        0x40) ^
-            0x8080;
+        *reinterpret_cast<uint16_t*>(place) = __byte_perm(
+            reducer.lifted_residue(lifted(left)), reducer.lifted_residue(lifted(right)), 0x40);
       } else {
         *reinterpret_cast<int2*>(place) = {left, right};
       }
@@ -257,7 +255,6 @@ void multiply_fused(const Queue& queue, const PlanesJob& job) {
             .passes_each = is_folded ? job.count : 1,
             .tiles_down = static_cast<int>(ceil_div(job.out.rows, fused_edge)),
             .tiles_across = static_cast<int>(ceil_div(job.out.cols, fused_edge)),
-            .band = std::getenv("BAND") ? std::atoi(std::getenv("BAND")) : 8,
             .out = job.out,
             .output_stride = job.out.rows * job.out.row_stride};
   for (int i = 0; i < job.count; ++i) {
@@ -266,7 +263,7 @@ void multiply_fused(const Queue& queue, const PlanesJob& job) {
                       static_cast<int>(pair.depth / stage_depth)};
   }
   const auto kernel =
-      job.form == Form::residues ? multiply_fused_tiles<int8_t> : multiply_fused_tiles<int32_t>;
+      job.form == Form::residues ? multiply_fused_tiles<uint8_t> : multiply_fused_tiles<int32_t>;
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)),
         "preparing a kernel");
   const int pairs =

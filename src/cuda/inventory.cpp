@@ -1,6 +1,7 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <link.h>
 #include <pthread.h>
 
 #include <atomic>
@@ -101,8 +102,21 @@ const GpuInfo& usable_gpu(int index) {
 bool is_started() {
   if (driver_started) return true;
   // Asking the runtime would start it. The driver, if someone has loaded it, answers for free.
+  // Failing to find it means a search of the disk, so that is repeated only after other loads.
+  static std::atomic<unsigned long long> loads_without_it = 0;
+  unsigned long long loads = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* count) {
+        *static_cast<unsigned long long*>(count) = info->dlpi_adds;
+        return 1;
+      },
+      &loads);
+  if (loads == loads_without_it) return false;
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (driver == nullptr) return false;
+  if (driver == nullptr) {
+    loads_without_it = loads;
+    return false;
+  }
   using GetState = int (*)(int device, unsigned* flags, int* active);
   const auto get_state = reinterpret_cast<GetState>(dlsym(driver, "cuDevicePrimaryCtxGetState"));
   unsigned flags = 0;

@@ -7,11 +7,11 @@ constexpr int run_length = 4;
 
 /// A thread takes four neighbouring entries. Rows of products are padded, so it may read past the
 /// end.
-template <class Product, int Words, bool IsResidues>
+template <int Words, bool IsResidues>
 __global__ void __launch_bounds__(block_size)
     join_products(const __grid_constant__ JoinJob job, OverflowReport overflow) {
-  using Run = Pack<Product, run_length>;
-  constexpr int loads_in_flight = sizeof(Product) == 1 ? 8 : 4;
+  using Run = Pack<int32_t, run_length>;
+  constexpr int loads_in_flight = 4;
   const Joining& joining = job.joining;
   const auto runs_per_row = static_cast<unsigned>(ceil_div(job.sink.out.cols, run_length));
   const unsigned run = blockIdx.x * block_size + threadIdx.x;
@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(block_size)
     sums[i] = Wide<Words>::extend(joining.start);
     quotients[i] = joining.quotient_start;
   }
-  const Product* source = static_cast<const Product*>(job.products) + row * job.row_stride + col;
+  const int32_t* source = static_cast<const int32_t*>(job.products) + row * job.row_stride + col;
   for (int first = 0; first < joining.products; first += loads_in_flight) {
     Run products[loads_in_flight];
     BE_UNROLL
@@ -52,7 +52,54 @@ __global__ void __launch_bounds__(block_size)
       sums[i].add_multiple(job.col_terms[col + i], 1);
     }
   }
-  deliver(job.sink, overflow, row, col, sums);
+  deliver<true>(job.sink, overflow, row, col, sums);
+}
+
+template <int Words>
+constexpr int byte_run_length = Words == 1 ? 8 : 4;
+
+/// The same for residues that are bytes.
+template <int Words>
+__global__ void __launch_bounds__(block_size, 3)
+    join_bytes(const __grid_constant__ JoinJob job, const __grid_constant__ ByteJoining joining,
+               OverflowReport overflow) {
+  constexpr int length = byte_run_length<Words>;
+  constexpr int loads_in_flight = Words == 1 ? 8 : 16;
+  using Run = Pack<uint32_t, length / 4>;
+  const auto runs_per_row = static_cast<unsigned>(ceil_div(job.sink.out.cols, length));
+  const unsigned run = blockIdx.x * block_size + threadIdx.x;
+  const int64_t row = run / runs_per_row;
+  const int64_t col = run % runs_per_row * length;
+  if (row >= job.sink.out.rows) return;
+
+  ByteJoining::Limbs<Words> sums[length];
+  BE_UNROLL
+  for (auto& sum : sums) sum = joining.begin<Words>();
+  const auto* source = static_cast<const uint8_t*>(job.products) + row * job.row_stride + col;
+  BE_UNROLL
+  for (int first = 0; first < max_moduli; first += loads_in_flight) {
+    if (first >= joining.products) break;
+    Run bytes[loads_in_flight] = {};
+    BE_UNROLL
+    for (int p = 0; p < lesser(loads_in_flight, max_moduli - first);
+         ++p, source += job.product_stride) {
+      if (first + p < joining.products) bytes[p] = *reinterpret_cast<const Run*>(source);
+    }
+    BE_UNROLL
+    for (int p = 0; p < lesser(loads_in_flight, max_moduli - first); p += 2) {
+      if (first + p >= joining.products) break;
+      BE_UNROLL
+      for (int i = 0; i < length; ++i) {
+        const uint32_t two_entries =
+            __byte_perm(bytes[p].at[i / 4], bytes[p + 1].at[i / 4], i % 4 < 2 ? 0x5140 : 0x7362);
+        joining.add(sums[i], (first + p) / 2, two_entries, i % 2 == 1);
+      }
+    }
+  }
+  Wide<Words> totals[length];
+  BE_UNROLL
+  for (int i = 0; i < length; ++i) totals[i] = joining.total<Words>(sums[i]);
+  deliver<true>(job.sink, overflow, row, col, totals);
 }
 
 struct WholeDoubles {
@@ -93,13 +140,18 @@ void deliver_all(const Queue& queue, const Source& source, const Sink& sink) {
 }  // namespace
 
 void join(const Queue& queue, const JoinJob& job) {
-  const int64_t runs = job.sink.out.rows * ceil_div(job.sink.out.cols, run_length);
+  const auto blocks = [&](int length) {
+    return ceil_div(job.sink.out.rows * ceil_div(job.sink.out.cols, length), block_size);
+  };
   visit_words(job.words, [&](auto words) {
     constexpr int count = decltype(words)::value;
-    auto* kernel = join_products<int32_t, count, false>;
-    if (job.joining.is_residues) kernel = join_products<int32_t, count, true>;
-    if (job.dtype == DType::int8) kernel = join_products<int8_t, count, true>;
-    launch(queue, kernel, ceil_div(runs, block_size), job, queue.overflow);
+    if (job.dtype == DType::uint8) {
+      return launch(queue, join_bytes<count>, blocks(byte_run_length<count>), job,
+                    ByteJoining::of(job.joining.products), queue.overflow);
+    }
+    launch(queue,
+           job.joining.is_residues ? join_products<count, true> : join_products<count, false>,
+           blocks(run_length), job, queue.overflow);
   });
 }
 

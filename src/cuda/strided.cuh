@@ -12,6 +12,7 @@ struct DeviceLoop {
   int64_t shape[Dims::max_rank] = {};
   int64_t strides[N][Dims::max_rank] = {};
 
+  DeviceLoop() = default;
   explicit DeviceLoop(const Loop<N>& loop) : rank(loop.shape.size()) {
     for (int axis = 0; axis < rank; ++axis) {
       shape[axis] = loop.shape[axis];

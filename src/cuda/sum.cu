@@ -112,12 +112,13 @@ __global__ void __launch_bounds__(block_size)
   report(overflow, first_overflow);
 }
 
-int readers_for(const SumJob& job, int element_bytes) {
+int readers_for(const Queue& queue, const SumJob& job, int element_bytes) {
   const auto power_of_two = [](int64_t wanted, int64_t most) {
     return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(wanted, 1, most)));
   };
   if (job.is_along_terms())
     return power_of_two(job.depth() / greater(4, 64 / element_bytes), block_size);
+  if (job.sums() >= int64_t{queue.multiprocessors} * 4096) return 1;
   // A warp reads a whole sector at least.
   const int64_t slots =
       std::bit_ceil<uint64_t>(lesser<int64_t>(job.sums(), greater(warp_size, 128 / element_bytes)));
@@ -133,7 +134,7 @@ void sum_elements(const Queue& queue, const SumJob& job, bool may_slice) {
                       job.sums(),
                       job.depth(),
                       job.depth(),
-                      readers_for(job, sizeof(Element)),
+                      readers_for(queue, job, sizeof(Element)),
                       job.is_along_terms(),
                       nullptr,
                       job.sink};

@@ -47,6 +47,20 @@ int64_t add_in_pieces(Location device, AddJob job, const Options& options, bool 
   return worker.run({tiling.count(), cut, compute, may_stop ? options.poll : nullptr});
 }
 
+/// Turns the axes around along which the result runs backwards through memory.
+void face_forwards(AddJob& job) {
+  for (int axis = 0; axis < job.out.shape.size(); ++axis) {
+    if (job.out.strides[axis] >= 0) continue;
+    const auto turn = [&](auto& view) {
+      view.data = advance(view.data, view.dtype, (view.shape[axis] - 1) * view.strides[axis]);
+      view.strides[axis] = -view.strides[axis];
+    };
+    turn(job.a);
+    turn(job.b);
+    turn(job.out);
+  }
+}
+
 /// The index of the entry that is number `number` in the order of out's memory.
 Dims index_of(int64_t number, const View& out) {
   const Dims axes = axes_by_stride(out.strides);
@@ -54,6 +68,7 @@ Dims index_of(int64_t number, const View& out) {
   for (int at = axes.size() - 1; at >= 0; --at) {
     const auto axis = static_cast<int>(axes[at]);
     index[axis] = number % out.shape[axis];
+    if (out.strides[axis] < 0) index[axis] = out.shape[axis] - 1 - index[axis];
     number /= out.shape[axis];
   }
   return index;
@@ -70,6 +85,7 @@ std::optional<Dims> run_addition(Location device, const ConstView& a, const Cons
   AddJob job{broadcast(a, out.shape), broadcast(b, out.shape), out, checked};
   const bool is_in_place = a.data == out.data && a.location == out.location;
   if (!is_in_place && is_constant(job.a)) std::swap(job.a, job.b);
+  face_forwards(job);
 
   const int64_t overflow = !device.is_gpu() && count <= few_elements
                                ? cpu::add(job)

@@ -18,9 +18,22 @@ ConstView distinct(const ConstView& stack) {
   return stack.strides[0] == 0 ? slice(stack, 0, 0, 1) : stack;
 }
 
-View dense_room(Backend& backend, const Dims& shape, DType dtype, Buffer& memory) {
+/// Its matrices are row-major, or else column-major.
+View dense_room(Backend& backend, const Dims& shape, DType dtype, Buffer& memory,
+                bool is_row_major = true) {
   memory = backend.allocate(element_count(shape) * size_of(dtype));
-  return {memory.get(), dtype, shape, row_major_strides(shape), backend.location()};
+  return {memory.get(), dtype, shape,
+          is_row_major ? row_major_strides(shape) : Dims{shape[1] * shape[2], 1, shape[1]},
+          backend.location()};
+}
+
+ConstView dense_copy(Backend& backend, const ConstView& stack, DType dtype, Buffer& memory) {
+  const ConstView source = distinct(stack);
+  const View dense =
+      dense_room(backend, source.shape, dtype, memory, first_of(stack).is_row_major());
+  backend.copy(source, dense);
+  return {dense.data, dtype, stack.shape,
+          broadcast_strides(dense.shape, dense.strides, stack.shape), dense.location};
 }
 
 void multiply_floats(Backend& backend, ConstView a, ConstView b, const View& out) {
@@ -30,11 +43,7 @@ void multiply_floats(Backend& backend, ConstView a, ConstView b, const View& out
     if (operand->dtype == out.dtype && operand->strides[0] >= 0 &&
         BlasLayout::of(first_of(*operand)))
       continue;
-    const ConstView source = distinct(*operand);
-    const View dense = dense_room(backend, source.shape, out.dtype, room);
-    backend.copy(source, dense);
-    *operand = {dense.data, out.dtype, operand->shape,
-                broadcast_strides(dense.shape, dense.strides, operand->shape), dense.location};
+    *operand = dense_copy(backend, *operand, out.dtype, room);
   }
   const auto layout = BlasLayout::of(first_of(out));
   const bool is_apart = out.strides[0] >= out.shape[1] * out.strides[1];
@@ -47,14 +56,16 @@ void multiply_floats(Backend& backend, ConstView a, ConstView b, const View& out
 }
 
 void multiply_integers(Backend& backend, const BatchedProduct& product, bool wraps) {
-  const auto& [a, b, out, first_number, number_step] = product;
+  auto [a, b, out, first_number, number_step] = product;
   const int64_t k = a.shape[2];
   Sums sums = sums_for(range_of(a.dtype), range_of(b.dtype), k, out.dtype, wraps);
-  if (sums.words > 1 && is_dense(distinct(a)) && is_dense(distinct(b))) {
-    const auto flat = [](const ConstView& stack) {
+  std::array<Buffer, 2> memory;
+  if (sums.words > 1) {
+    const auto flat = [&](ConstView& stack, Buffer& room) {
+      if (!is_dense(distinct(stack))) stack = dense_copy(backend, stack, stack.dtype, room);
       return ConstMatrix::dense(stack.data, stack.dtype, 1, element_count(distinct(stack).shape));
     };
-    const auto [a_range, b_range] = backend.scan_integers(flat(a), flat(b));
+    const auto [a_range, b_range] = backend.scan_integers(flat(a, memory[0]), flat(b, memory[1]));
     sums = sums_for(a_range, b_range, k, out.dtype, wraps);
   }
   Sink sink{

@@ -93,9 +93,27 @@ void ProductEngine::multiply(const Product& product) {
     backend_.multiply_direct({empty(bits.rows), empty(bits.cols), 0, {.out = bits}});
     return explain(product);
   }
+  if (is_settled_early(product)) return;
   Prepared prepared = prepare(product);
   run(prepared);
   if (options_.explanation != nullptr) describe(prepared.decision, *options_.explanation);
+}
+
+bool ProductEngine::is_settled_early(const Product& product) {
+  // Unless the operands are sparse, the first few terms make every entry true.
+  constexpr int64_t few = 96;
+  const bool are_bools = product.a.dtype == DType::boolean && product.b.dtype == DType::boolean &&
+                         product.out.dtype == DType::boolean;
+  if (!are_bools || rates_.is_gpu || product.a.cols < 2 * few || product.carry.is_used() ||
+      overrides_.scheme)
+    return false;
+  const Matrix sample = product.out.block(0, 0, 2, 2);
+  backend_.multiply_direct(
+      {product.a.block(0, 0, 2, few), product.b.block(0, 0, 2, few), 0, {.out = sample}});
+  if (cpu::scan_integers(sample).low == 0) return false;
+  multiply({product.a.block(0, 0, product.a.rows, few), product.b.block(0, 0, product.b.rows, few),
+            product.out});
+  return cpu::scan_integers(product.out).low == 1;
 }
 
 void ProductEngine::explain(const Product& product) {

@@ -45,6 +45,7 @@ class ProductEngine {
  private:
   struct Prepared;
 
+  bool is_settled_early(const Product& product);
   Prepared prepare(const Product& product);
   void scan_integers(Prepared& prepared);
   void guard_floats(Prepared& prepared);

@@ -106,6 +106,13 @@ struct Sink {
     return !checked && !carry.is_used() && !is_float(out.dtype) && out.dtype != DType::boolean;
   }
 
+  /// What `finish` stores for a float with no carry.
+  template <class Float, int Words>
+  BE_PORTABLE Float unscale(int64_t row, int64_t col, const Wide<Words>& value) const {
+    const double scaled = value.template rounded<Float>();
+    return static_cast<Float>(scaled * row_scales.down(row) * col_scales.down(col));
+  }
+
  private:
   template <int Words>
   BE_PORTABLE uint64_t narrow(int64_t row, int64_t col, const Wide<Words>& value,
@@ -117,12 +124,6 @@ struct Sink {
       first_overflow = lesser(first_overflow, numbering.at(row, col));
     }
     return value.word[0];
-  }
-
-  template <class Float, int Words>
-  BE_PORTABLE Float unscale(int64_t row, int64_t col, const Wide<Words>& value) const {
-    const double scaled = value.template rounded<Float>();
-    return static_cast<Float>(scaled * row_scales.down(row) * col_scales.down(col));
   }
 };
 

@@ -43,16 +43,6 @@ class AdditionJob final : public MemoryBoundJob {
   const Options& options_;
 };
 
-bool is_column_major(const ConstView& view) {
-  int64_t previous = 0;
-  for (int axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.shape[axis] == 1 || view.strides[axis] == 0) continue;
-    if (magnitude(view.strides[axis]) < previous) return false;
-    previous = magnitude(view.strides[axis]);
-  }
-  return true;
-}
-
 }  // namespace
 
 Options with_scalar(Options options, DType array, const Scalar& number) {

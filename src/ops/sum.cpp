@@ -86,6 +86,7 @@ ResultSpec sum_result(const ConstView& a, const Axes& axes, const Options& optio
   for (int axis = 0; axis < a.shape.size(); ++axis) {
     if (!summed[axis] || axes.keepdims) spec.shape.push_back(summed[axis] ? 1 : a.shape[axis]);
   }
+  spec.is_column_major = spec.shape.size() > 1 && is_column_major(a);
   return spec;
 }
 

@@ -95,7 +95,7 @@ ProductPlan plan_integers(const ProductTask& task, const Range& a, const Range& 
                           std::optional<Scheme> scheme) {
   ProductPlan best = plan_scheme(task, a, b, scheme.value_or(Scheme::direct));
   // Every other scheme takes at least three steps.
-  if (scheme || best.seconds <= 3 * task.rates.step) return best;
+  if (scheme || best.seconds <= 3 * task.rates.pass(0)) return best;
   for (const Scheme other : integer_schemes) {
     if (other == Scheme::direct) continue;
     const ProductPlan plan = plan_scheme(task, a, b, other);
@@ -127,7 +127,7 @@ double scan_seconds(const ProductTask& task) {
   const Rates& rates = task.rates;
   if (!is_float(task.out)) {
     const auto bytes = static_cast<double>(k * (m * size_of(task.a) + n * size_of(task.b)));
-    return rates.step + rates.pass(bytes) + rates.wait;
+    return rates.pass(0) + rates.pass(bytes) + rates.wait;
   }
   const auto elements = static_cast<double>(k * (m + n));
   const double pass = rates.pass(elements * size_of(task.out), 2 * elements / rates.plane_elements);

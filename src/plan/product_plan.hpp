@@ -87,7 +87,7 @@ struct ProductPlan {
   bool is_possible() const { return seconds < infinity; }
   int joined() const { return form == PlanesJob::Form::folded ? 1 : outputs; }
   DType product_dtype() const {
-    return form == PlanesJob::Form::residues ? DType::int8 : DType::int32;
+    return form == PlanesJob::Form::residues ? DType::uint8 : DType::int32;
   }
   bool has_offsets() const { return a_code.offset != 0 || b_code.offset != 0; }
 };

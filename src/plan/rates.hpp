@@ -29,7 +29,9 @@ struct Rates {
 
   /// One step that moves `bytes` and needs `compute_seconds`.
   double pass(double bytes, double compute_seconds = 0) const {
-    return step + greater(bytes / memory, compute_seconds);
+    const double shared = greater(bytes / memory, compute_seconds);
+    // On a CPU, a small step stays on the calling thread.
+    return is_gpu ? step + shared : lesser(step + shared, 0.1 * step + shared * units);
   }
 };
 

@@ -57,9 +57,9 @@ TEST_P(Matmul, EverySchemeAgreesWithATextbookLoop) {
 
 TEST_P(Matmul, StopsWhenThePollThrows) {
   struct Stop {};
-  const Array stack = resident(std::vector<int>(8, 1), {2, 2, 2});
+  const Array stack = resident(std::vector<int>(2 * 400 * 400, 1), {2, 400, 400});
   EXPECT_THROW(matmul(stack, stack, {.poll = [] { throw Stop(); }}), Stop);
-  EXPECT_THAT(values_of<int>(matmul(stack, stack)), testing::Each(2));
+  EXPECT_THAT(values_of<int>(matmul(stack, stack)), testing::Each(400));
 }
 
 BE_ON_EACH_DEVICE(Matmul);
@@ -74,6 +74,7 @@ TEST(Views, ThatCannotBeRealAreRefused) {
   refuses({reinterpret_cast<char*>(values.data()) + 1, DType::int32, {2, 2}, {2, 1}}, "aligned");
   refuses({values.data(), DType::int32, {2, 2}, {2}}, "one stride for each axis");
   refuses({values.data(), DType::int32, {2, -2}, {2, 1}}, "negative");
+  refuses({values.data(), DType::int32, {2, 2}, {2, INT64_MAX / 2}}, "more memory");
   refuses({values.data(), DType::int32, {2, 2}, {0, 1}}, "repeats");
   EXPECT_THAT([] { Array({1 << 30, 1 << 30}, DType::int8); }, fails_with<ValueError>("2^48"));
   EXPECT_THAT([] { Array({1 << 22, 1 << 22}, DType::int64); }, fails_with<MemoryError>("128 TiB"));

@@ -107,5 +107,30 @@ TEST(Residues, JoinToTheValueAtTheEdgeOfTheirCapacity) {
   }
 }
 
+TEST(Residues, JoinFromBytesToAnyValueWithinTheirCapacity) {
+  std::mt19937_64 random(6);
+  for (int count = 1; count <= max_moduli; ++count) {
+    const ByteJoining& joining = ByteJoining::of(count);
+    for (int trial = 0; trial < 500; ++trial) {
+      // The value is part x 2^shift, since it may pass 128 bits.
+      const int shift = greater(0, std::ilogb(residue_capacity(count)) - 100);
+      const auto most = static_cast<Int128>(std::ldexp(residue_capacity(count), -shift));
+      const Int128 part = (trial < 100 ? most - trial / 2 : most / 1000 * (random() % 1000)) *
+                          (trial % 2 == 0 ? 1 : -1);
+      auto sum = joining.begin<max_words>();
+      for (int i = 0; i < count; ++i) {
+        const Int128 modulus = moduli[i];
+        auto byte = static_cast<uint32_t>(
+            (part % modulus * (Int128{1} << shift) % modulus + modulus + 128) % modulus);
+        if (byte + moduli[i] < 256 && random() % 2 == 0) byte += moduli[i];
+        joining.add(sum, i / 2, byte << (i % 2 * 8 + trial % 3 / 2 * 16), trial % 3 == 2);
+      }
+      ASSERT_EQ(joining.total<max_words>(sum),
+                Accumulator::from(part) * Accumulator::from(Int128{1} << shift))
+          << count << " moduli";
+    }
+  }
+}
+
 }  // namespace
 }  // namespace breakeven

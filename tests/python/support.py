@@ -30,19 +30,19 @@ def random_array(rng, shape, dtype):
     )
 
 
-def laid_out(array, layout):
-    """The same values, in memory of another form."""
+def laid_out(array, layout, move=np.asarray):
+    """The same values, in memory of another form, which `move` may put on a GPU."""
     if layout == "c" or array.ndim == 0:
-        return array.copy()
+        return move(array.copy())
     if layout == "fortran":
-        return array.copy(order="F")
+        return move(array.T.copy()).T
     if layout == "reversed":
-        return np.flip(np.flip(array).copy())
+        return move(np.flip(array).copy())[(slice(None, None, -1),) * array.ndim]
     step = 2 if layout == "strided" else 1
     room = np.ones([step * extent + 3 for extent in array.shape], array.dtype)
-    part = room[tuple(slice(1, 1 + step * extent, step) for extent in array.shape)]
-    part[...] = array
-    return part
+    part = tuple(slice(1, 1 + step * extent, step) for extent in array.shape)
+    room[part] = array
+    return move(room)[part]
 
 
 def as_python_integers(array):

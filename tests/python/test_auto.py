@@ -57,7 +57,7 @@ def test_calibrate_stores_a_profile_and_a_bad_one_stops_no_job(command, tmp_path
     text = path.read_text()
     assert json.loads(text)["profile"] == 1
     assert bool(json.loads(text)["gpus"]) == (not be.devices().no_gpu_reason)
-    assert f"measured, in {path}" in rates()
+    assert f"measured, in {path}" in " ".join(rates().split())
 
     for changed, message in [
         (text[: len(text) // 2], "damaged"),

@@ -1,0 +1,98 @@
+// Shares strided arrays among threads, so that each finds its place once for several elements.
+#pragma once
+
+#include "cuda/strided.cuh"
+
+namespace breakeven::cuda {
+
+template <class T>
+constexpr int strip_length = sizeof(T) <= 2 ? 16 : (sizeof(T) <= 8 ? 8 : 4);
+
+/// A thread takes a strip: elements at equal steps along one axis. Neighbouring threads are
+/// neighbours in the first array's memory.
+template <int N>
+class Strips {
+ public:
+  struct Strip {
+    std::array<int64_t, N + 2>
+        starts;  ///< in each array; then its number, and its place on the axis
+    int count;
+  };
+
+  Strips(const Loop<N>& loop, int length) : length_(length) {
+    const int inner = loop.shape.size() - 1;
+    int axis = static_cast<int>(std::ranges::max_element(loop.shape) - loop.shape.begin());
+    // An operand that is dense along another axis is read in whole sectors along that one.
+    bool is_across = false;
+    for (int i = 1; i < N && !is_across; ++i) {
+      int64_t least = magnitude(loop.step(i));
+      for (int other = 0; other < inner; ++other) {
+        const int64_t stride = magnitude(loop.strides[i][other]);
+        if (stride == 0 || stride >= least || loop.shape[other] < 4) continue;
+        least = stride;
+        axis = other;
+        is_across = true;
+      }
+    }
+    extent_ = loop.shape[axis];
+    Dims shape = loop.shape;
+    shape[axis] = ceil_div(extent_, length);
+    if (axis == inner && shape[axis] > 2048) shape[axis] = round_up(shape[axis], 128);
+    gap_ = is_across ? 1 : shape[axis];
+    threads_ = element_count(shape);
+
+    const Dims numbering = row_major_strides(loop.shape);
+    starts_.rank = shape.size();
+    for (int each = 0; each <= inner; ++each) {
+      starts_.shape[each] = shape[each];
+      for (int i = 0; i <= N; ++i)
+        starts_.strides[i][each] = (i < N ? loop.strides[i] : numbering)[each];
+    }
+    starts_.strides[N + 1][axis] = 1;
+    for (int i = 0; i <= N; ++i) steps_[i] = starts_.strides[i][axis] * gap_;
+    for (int i = 0; is_across && i <= N + 1; ++i) starts_.strides[i][axis] *= length;
+  }
+
+  int64_t blocks() const { return ceil_div(threads_, block_size); }
+
+  /// Within a strip, in array `i`. Array N is the elements' numbers.
+  __device__ int64_t step(int i) const { return steps_[i]; }
+
+  __device__ Strip mine() const {
+    Strip strip{starts_.offsets(thread_number()), thread_number() < threads_ ? length_ : 0};
+    const int64_t room = extent_ - strip.starts[N + 1];
+    while (strip.count > 0 && (strip.count - 1) * gap_ >= room) --strip.count;
+    return strip;
+  }
+
+  /// Reads a strip of array `i`, whose type must be castable to T.
+  template <class T>
+  __device__ void load(const Strip& strip, int i, const void* data, DType dtype,
+                       T (&values)[strip_length<T>]) const {
+    const auto load_all = [&](auto tag) {
+      const auto* source = static_cast<const BE_TYPE(tag)*>(data) + strip.starts[i];
+      BE_TYPE(tag) elements[strip_length<T>] = {};
+      BE_UNROLL
+      for (int at = 0; at < strip_length<T>; ++at, source += steps_[i]) {
+        if (at < strip.count) elements[at] = *source;
+      }
+      BE_UNROLL
+      for (int at = 0; at < strip_length<T>; ++at) values[at] = cast_element<T>(elements[at]);
+    };
+    if constexpr (std::is_floating_point_v<T>) {
+      visit(dtype, load_all);
+    } else {
+      visit_integer(dtype, load_all);
+    }
+  }
+
+ private:
+  DeviceLoop<N + 2> starts_;
+  int64_t steps_[N + 1] = {};
+  int64_t extent_;
+  int64_t gap_;
+  int64_t threads_;
+  int length_;
+};
+
+}  // namespace breakeven::cuda

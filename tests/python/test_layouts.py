@@ -1,0 +1,81 @@
+"""Arrays of every layout that already lie on their device, large enough to reach each loop."""
+
+import itertools
+import re
+
+import breakeven as be
+import numpy as np
+import pytest
+from breakeven._core import _overruled_matmul
+from support import LAYOUTS, assert_same, integers, laid_out
+
+SHAPES = [(70_001,), (5000, 3), (300, 17), (37, 1100), (41, 5, 23), (3, 2, 2)]
+
+
+@pytest.fixture
+def place(device, request):
+    move = request.getfixturevalue("cupy").asarray if device == "gpu" else np.asarray
+    return lambda array, layout: laid_out(array, layout, move)
+
+
+def fetched(array):
+    return array if isinstance(array, np.ndarray | np.generic) else array.get()
+
+
+@pytest.mark.parametrize("dtypes", ["??", "bb", "HH", "ii", "ib", "ll", "ff", "dh"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_add_and_sum(place, rng, shape, dtypes):
+    a, b = (rng.integers(0, 50, shape).astype(dtype) for dtype in dtypes)
+    for first, second in itertools.product(LAYOUTS, repeat=2):
+        x, y = place(a, first), place(b, second)
+        assert_same(fetched(be.add(x, y)), a + b)
+        assert_same(fetched(be.add(x[..., :1], y)), a[..., :1] + b)
+        assert_same(fetched(be.increment(x, y[..., :1])), a + b[..., :1])
+    for layout, axis in itertools.product(LAYOUTS, [None, 0, -1]):
+        assert_same(fetched(be.sum(place(a, layout), axis)), a.sum(axis))
+
+
+@pytest.mark.parametrize("by", [1, "array", "wider array"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_an_overflow_is_found_where_it_is_and_undone(place, rng, shape, by):
+    for first, second in itertools.product(LAYOUTS, repeat=2):
+        a = integers(rng, shape, "i2", -99, 99)
+        index = tuple(int(rng.integers(extent)) for extent in shape)
+        a[index] = 32767
+        x = place(a, first)
+        ones = by if by == 1 else place(np.ones(shape, "i2" if by == "array" else "u4"), second)
+        with pytest.raises(OverflowError, match=re.escape(f"entry {index} is 32768")):
+            be.add(x, ones, dtype="i2")
+        with pytest.raises(OverflowError, match=re.escape(f"entry {index} is 32768")):
+            be.add(x, ones, out=x, dtype="i2")
+        assert_same(fetched(x), a)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+@pytest.mark.parametrize("stack", [(), (3,)])
+def test_products_with_thin_sides(place, rng, stack, dtype):
+    for m, k, n in itertools.product([1, 2, 7, 300], repeat=3):
+        a, b = (rng.integers(-9, 9, (*stack, *shape)).astype(dtype) for shape in [(m, k), (k, n)])
+        expected = (a.astype("f8") @ b).astype(dtype)
+        for first, second in zip(LAYOUTS * 2, LAYOUTS + LAYOUTS[2:] + LAYOUTS[:2], strict=True):
+            assert_same(fetched(be.matmul(place(a, first), place(b, second))), expected)
+
+
+@pytest.mark.parametrize("scheme", ["digits", "residues"])
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "i8"])
+@pytest.mark.parametrize("shape", [(1, 1, 16), (129, 130, 272), (257, 700, 33), (2400, 40, 528)])
+def test_wrapped_products_at_the_edges_of_tiles(place, rng, shape, dtype, scheme):
+    m, k, n = shape
+    a, b = integers(rng, (m, k), dtype), integers(rng, (k, n), dtype)
+    found, _ = _overruled_matmul(place(a, "c"), place(b, "c"), overflow="wrap", scheme=scheme)
+    assert_same(fetched(found), a @ b)
+
+
+@pytest.mark.parametrize("false_entries", [[], [(0, 0)], [(30, 17)]])
+def test_bools_that_the_first_terms_do_not_settle(place, rng, false_entries):
+    a, b = rng.random((40, 900)) < 0.7, rng.random((900, 30)) < 0.7
+    a[20, :-1], a[20, -1], b[-1] = False, True, True
+    for row, col in false_entries:
+        a[row] = ~b[:, col]
+    for rows in (slice(0, 15), slice(None)):
+        assert_same(fetched(be.matmul(place(a[rows], "c"), place(b, "c"))), a[rows] @ b)
