@@ -28,6 +28,34 @@ int count_usable_cores() {
   return greater(cores, 1);
 }
 
+/// Keeps the first exception. Its atomics repeat OpenMP's ordering, which ThreadSanitizer cannot
+/// see.
+class Team {
+ public:
+  void start() { started_.store(true, std::memory_order_release); }
+
+  void work(void (*call)(const void*, int), const void* body, int member) {
+    static_cast<void>(started_.load(std::memory_order_acquire));
+    try {
+      call(body, member);
+    } catch (...) {
+      if (!has_failed_.exchange(true)) failure_ = std::current_exception();
+    }
+    finished_.fetch_add(1, std::memory_order_release);
+  }
+
+  void finish() {
+    static_cast<void>(finished_.load(std::memory_order_acquire));
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::atomic<bool> started_ = false;
+  std::atomic<int> finished_ = 0;
+  std::atomic<bool> has_failed_ = false;
+  std::exception_ptr failure_;
+};
+
 }  // namespace
 
 int usable_cores() {
@@ -51,19 +79,14 @@ ThreadLimit::ThreadLimit(int threads) : previous_(omp_get_max_threads()) {
 
 ThreadLimit::~ThreadLimit() { omp_set_num_threads(previous_); }
 
-void detail::run_team(int threads, void (*call)(const void*, int), const void* body) {
-  std::exception_ptr failure;
+[[gnu::no_sanitize_thread]] void detail::run_team(int threads, void (*call)(const void*, int),
+                                                  const void* body) {
+  Team team;
+  team.start();
   // Always the whole pool: GNU OpenMP ends and restarts threads whenever a team's size changes.
 #pragma omp parallel for schedule(static, 1) num_threads(thread_count())
-  for (int member = 0; member < threads; ++member) {
-    try {
-      call(body, member);
-    } catch (...) {
-#pragma omp critical(breakeven_failure)
-      if (!failure) failure = std::current_exception();
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
+  for (int member = 0; member < threads; ++member) team.work(call, body, member);
+  team.finish();
 }
 
 }  // namespace breakeven

@@ -105,7 +105,9 @@ def test_ten_thousand_calls_leak_nothing(device):
         before, after = resident_bytes(200), resident_bytes(2000)
         print(after[0] - before[0] < 2**18, after[1] == before[1])
     """
-    assert run_python(script).split() == ["True", "True"]
+    # AddressSanitizer would hold freed memory back.
+    at_once = "detect_leaks=0:quarantine_size_mb=0:thread_local_quarantine_size_kb=0"
+    assert run_python(script, ASAN_OPTIONS=at_once).split() == ["True", "True"]
 
 
 def test_gpu_memory_is_given_back_when_others_hold_the_rest(cupy):
