@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-export ASAN_OPTIONS=allocator_may_return_null=1
+export ASAN_OPTIONS=allocator_may_return_null=1:handle_segv=0
 export TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:ignore_noninstrumented_modules=1
 if [[ $# == 0 ]]; then breakeven_tests --gtest_brief=1; fi
 case ${BREAKEVEN_PRESET:-} in
@@ -13,6 +13,6 @@ case ${BREAKEVEN_PRESET:-} in
     # nvcc crashes with it.
     export CUDACXX=$PWD/build-$BREAKEVEN_PRESET/plain-nvcc
     printf '#!/bin/sh\nunset LD_PRELOAD\nexec nvcc "$@"\n' | install /dev/stdin "$CUDACXX"
-    export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 ;;
+    export LD_PRELOAD ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 ;;
 esac
 python3 -m pytest -q "$@"

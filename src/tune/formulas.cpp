@@ -81,7 +81,7 @@ std::string covering(const std::string& extent, const std::string& step) {
 
 std::optional<std::string> fit_length(const Observations& observations,
                                       const std::vector<std::string>& names) {
-  if (const std::string constant = std::to_string(observations[0].value);
+  if (std::string constant = std::to_string(observations[0].value);
       gives_exactly(constant, observations))
     return constant;
   if (auto plain = tightest(with_multiples(products_of(names)), observations)) return plain;

@@ -61,9 +61,9 @@ TEST(Sources, AnyScrapOfTextIsReadWithoutHarm) {
 }
 
 TEST(Search, FindsANarrowValleyFarSoonerThanChance) {
-  std::vector<std::vector<double>> points;
-  for (int i = 0; i < 8 * 8 * 8 * 4; ++i)
-    points.push_back({i % 8 * 1.0, (i >> 3) % 8 * 1.0, (i >> 6) % 8 * 1.0, (i >> 9) * 1.0});
+  std::vector<std::vector<double>> points(size_t{8} * 8 * 8 * 4);
+  for (int i = 0; i < std::ssize(points); ++i)
+    points[i] = {i % 8 * 1.0, (i >> 3) % 8 * 1.0, (i >> 6) % 8 * 1.0, (i >> 9) * 1.0};
   int tried = 0;
   for (uint64_t seed = 0; seed < 5; ++seed) {
     Search search(points, seed);

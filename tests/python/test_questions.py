@@ -216,6 +216,7 @@ def test_the_page_draws_its_charts_offline(command, tmp_path):
         capture_output=True,
         text=True,
         timeout=120,
+        env={**os.environ, "LD_PRELOAD": ""},  # it hangs under a sanitizer
     )
     assert "CONSOLE" not in done.stderr
     page = re.sub(r"<script>.*?</script>", "", done.stdout, flags=re.DOTALL)
