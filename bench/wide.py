@@ -115,6 +115,11 @@ def is_hopeless(case: Case) -> bool:
     return has_detour(case) and multiply_adds(case) > 1e8
 
 
+def crashes_cupy(case: Case) -> bool:
+    """With k = 25,530,870, CuPy 14's integer product reads out of bounds and loses the context."""
+    return has_detour(case) and case.terms >= 2**23
+
+
 def peers_of(xp: Any, case: Case, arrays: list[Any], out: Any) -> dict[str, Work]:
     libraries = {"NumPy" if xp is np else "CuPy": (xp, arrays, out)}
     if importlib.util.find_spec("torch") and "reversed" not in case.layouts:
@@ -135,7 +140,7 @@ def peers_of(xp: Any, case: Case, arrays: list[Any], out: Any) -> dict[str, Work
 
     peers: dict[str, Work] = {}
     for name, (module, operands, target) in libraries.items():
-        if xp is not np or not is_hopeless(case):
+        if not (is_hopeless(case) if xp is np else crashes_cupy(case)):
             peers[name] = call_of(module, case, operands, target)
         if has_detour(case):
             peers[f"{name}, float64"] = functools.partial(detour, module, operands, target)

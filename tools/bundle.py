@@ -17,6 +17,7 @@ SOURCES = [
     "tests/python",
     "tools/test.sh",
     "pyproject.toml",
+    "LICENSE",
     "README.md",
 ]
 

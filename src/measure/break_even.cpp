@@ -11,12 +11,18 @@
 namespace breakeven::measure {
 namespace {
 
+const Record* leader(std::span<const Record> records, Scope scope) {
+  return fastest(records, [&](const Record& record) {
+    return is_on_gpu(scope) ? record.scope == scope : !is_on_gpu(record.scope);
+  });
+}
+
 class Sweeper {
  public:
   Sweeper(Lab& lab, const Sweep& sweep, double seconds)
       : lab_(lab), sweep_(sweep), seconds_(seconds) {}
 
-  void climb() {
+  void climb(std::span<const Record> job) {
     double growth = 4;
     double previous = 0;
     for (int64_t size = sweep_.first; size <= sweep_.last; size *= sweep_.factor) {
@@ -31,9 +37,10 @@ class Sweeper {
       };
       if (lab_.has_gpu_side() && std::ranges::all_of(starting_points, is_settled)) return;
       // Each size is repeated for a fixed time, and only the rest of its cost grows.
-      if (records_.size() >= 3 &&
-          clock_.seconds() + growth * greater(taken - each(), slowest) > 0.8 * seconds_)
-        return;
+      const bool is_late =
+          clock_.seconds() + growth * greater(taken - each(), slowest) > 0.8 * seconds_;
+      is_cut_short_ = is_late && size * sweep_.factor <= sweep_.last;
+      if (is_late && records_.size() >= 3 && !has_crossing_ahead(size, job)) return;
     }
   }
 
@@ -73,9 +80,17 @@ class Sweeper {
     for (Record& record : records_[size]) record.size = size;
   }
 
-  const Record* at(int64_t size, Scope scope) const {
-    return fastest(records_.at(size), [&](const Record& record) {
-      return is_on_gpu(scope) ? record.scope == scope : !is_on_gpu(record.scope);
+  const Record* at(int64_t size, Scope scope) const { return leader(records_.at(size), scope); }
+
+  /// Where the GPU won a job that is larger than `size`, to stop would contradict that.
+  bool has_crossing_ahead(int64_t size, std::span<const Record> job) const {
+    const Record* reached = at(size, Scope::all_cores);
+    const Record* cpu = leader(job, Scope::all_cores);
+    if (reached == nullptr || cpu == nullptr || reached->seconds.median >= cpu->seconds.median)
+      return false;
+    return std::ranges::any_of(starting_points, [&](Scope scope) {
+      const Record* gpu = leader(job, scope);
+      return gpu != nullptr && is_faster(gpu->seconds, cpu->seconds) && located(scope).high == 0;
     });
   }
 
@@ -105,7 +120,9 @@ class Sweeper {
     const auto& [cpu, gpu] = last;
     const Record* resident = at(size, Scope::resident);
     const double copies = resident == nullptr ? 0 : gpu.median - resident->seconds.median;
-    const std::string never = "never, up to " + sized(size);
+    const std::string never =
+        fmt::format("{} up to {}{}", is_cut_short_ ? "not" : "never,", sized(size),
+                    is_cut_short_ ? ", where the budget ended" : "");
     if (!is_faster(cpu, gpu)) return fmt::format("{}: there the two are level", never);
     if (copies > cpu.median) {
       return fmt::format("{}: the copies alone take {}, and the CPU's whole job {}", never,
@@ -119,6 +136,7 @@ class Sweeper {
   const Sweep& sweep_;
   double seconds_;
   Stopwatch clock_;
+  bool is_cut_short_ = false;
   std::map<int64_t, std::vector<Record>> records_;
 };
 
@@ -138,10 +156,11 @@ BreakEven locate(const Race& race) {
   return found;
 }
 
-void find_break_evens(Lab& lab, const Sweep& sweep, double seconds, Section& section) {
+void find_break_evens(Lab& lab, const Sweep& sweep, std::span<const Record> job, double seconds,
+                      Section& section) {
   if (sweep.first > sweep.last) return;
   Sweeper sweeper(lab, sweep, seconds);
-  sweeper.climb();
+  sweeper.climb(job);
   sweeper.narrow();
   sweeper.report(section);
 }

@@ -24,7 +24,9 @@ using Race = std::map<int64_t, std::pair<Estimate, Estimate>>;
 /// From the last size at which the CPU clearly wins, to the first from which the GPU always does.
 BreakEven locate(const Race& race);
 
-/// Adds the sweep's records and the break-evens to a section.
-void find_break_evens(Lab& lab, const Sweep& sweep, double seconds, Section& section);
+/// Adds the sweep's records and the break-evens to a section. `job` is the comparison at the
+/// size that the user asked about.
+void find_break_evens(Lab& lab, const Sweep& sweep, std::span<const Record> job, double seconds,
+                      Section& section);
 
 }  // namespace breakeven::measure

@@ -41,7 +41,8 @@ struct Bench {
     add_comparison(lab, workload_of(lab, problem), problem.title(), share * left(), section);
   }
   void sweep(const Problem& problem) {
-    find_break_evens(lab, sweep_for(lab, problem), lesser(left(), 8.0), section);
+    find_break_evens(lab, sweep_for(lab, problem), section.groups.front().records,
+                     lesser(left(), 8.0), section);
   }
 };
 

@@ -115,7 +115,8 @@ Report compare(const Setup& setup, const Question& question) {
   add_comparison(lab, workload_of(lab, problem), problem.title(), 0.55 * lab.seconds_left(),
                  section);
   lab.begin("sweeping the size");
-  find_break_evens(lab, sweep_for(lab, problem), lab.seconds_left(), section);
+  find_break_evens(lab, sweep_for(lab, problem), section.groups.front().records, lab.seconds_left(),
+                   section);
   return finish(lab, section);
 }
 

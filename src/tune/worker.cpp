@@ -71,13 +71,14 @@ class Worker {
     benches_.clear();
     measure::Section section;
     if (task == "sweep") {
-      measure::find_break_evens(lab_, sweep(setting, request["is_guarded"]), request["seconds"],
-                                section);
+      measure::find_break_evens(lab_, sweep(setting, request["is_guarded"]), compared_,
+                                request["seconds"], section);
     } else {
       if (request.contains("answer")) job_->adopt_reference(answers_.at(request["answer"]));
       if (lab_.gpu()) facts(setting);
       measure::add_comparison(lab_, job_->workload(setting), request["title"], request["seconds"],
                               section);
+      compared_ = section.groups[0].records;
     }
     return section;
   }
@@ -228,6 +229,7 @@ class Worker {
   measure::Lab lab_;
   std::map<std::vector<int64_t>, Bench> benches_;
   std::vector<Outputs> answers_;
+  std::vector<measure::Record> compared_;
 };
 
 Json failure(const char* kind, const char* message) { return {{"error", message}, {"kind", kind}}; }

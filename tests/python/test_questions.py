@@ -105,6 +105,15 @@ def test_a_profile_predicts_the_gpu_and_says_so_everywhere(command):
     assert "H100" in report["predicted_gpu"]
 
 
+def test_a_sweep_that_is_short_of_time_does_not_say_never():
+    def break_evens(size):
+        report = be.compare("matmul", size=size, profile="h100", budget=0.001)
+        return [found["text"] for found in report.sections[0]["break_even"]]
+
+    assert break_evens(2000)[0].startswith("from")
+    assert all(re.match("from|not up to .* where the budget", text) for text in break_evens(8))
+
+
 def test_a_slow_baseline_is_timed_on_a_part():
     report = be.compare("matmul", size=1500, dtype="i8", device="cpu", budget=0.5)
     loop = next(result for result in report if result["variant"] == "textbook loop")
