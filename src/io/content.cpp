@@ -30,6 +30,19 @@ void refuse_other_formats(const Content& content) {
     content.refuse("it is neither text, .npy nor gzip");
 }
 
+/// Pasting from a web page leaves them between numbers, where a delimiter does not.
+void replace_no_break_spaces(Content& content) {
+  constexpr std::string_view space = "\u00A0";
+  const std::string_view head = content.bytes.substr(0, 1 << 16);
+  if (head.find(space) == std::string_view::npos ||
+      head.find_first_of(";\t,") != std::string_view::npos)
+    return;
+  std::string text(content.bytes);
+  for (size_t at = 0; (at = text.find(space, at)) != std::string::npos;)
+    text[at] = text[at + 1] = ' ';
+  content.replace_with(std::move(text));
+}
+
 }  // namespace
 
 void Content::refuse(const std::string& cause) const {
@@ -78,6 +91,7 @@ Array read_matrix(Content& content) {
     content.replace_with(as_utf8(std::string(content.bytes)));
   refuse_other_formats(content);
   if (content.bytes.ends_with('\x1A')) content.bytes.remove_suffix(1);  // DOS's end of file
+  replace_no_break_spaces(content);
   return is_matrix_market(content.bytes) && !content.options.is_strict ? read_matrix_market(content)
                                                                        : read_text(content);
 }

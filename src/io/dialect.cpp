@@ -107,6 +107,17 @@ bool are_tabs_padding(const std::vector<Row>& rows) {
                              [](const Row& row) { return row.numbers() == std::ssize(row.cells); });
 }
 
+/// Whether the rows that hold numbers are of one width, with nothing else but names and gaps.
+bool is_table(const std::vector<Row>& rows) {
+  const auto first = std::ranges::find_if(rows, [](const Row& row) { return row.numbers() > 0; });
+  return std::all_of(first, rows.end(), [&](const Row& row) {
+    return row.width == first->width && row.width > 1 &&
+           std::ranges::all_of(row.cells, [](std::string_view cell) {
+             return is_number(cell) || is_name(cell) || bare(cell).empty();
+           });
+  });
+}
+
 char choose_delimiter(std::string_view text) {
   const std::string_view head = text.substr(0, 1 << 18);
   char best = ' ';
@@ -125,6 +136,8 @@ char choose_delimiter(std::string_view text) {
                            });
     if (score <= best_score || !is_in_use || (delimiter == '\t' && are_tabs_padding(rows)))
       continue;
+    // A later one might find more numbers, but in labels such as "Sample 1".
+    if (is_table(rows)) return delimiter;
     best = delimiter;
     best_score = score;
   }
@@ -188,9 +201,10 @@ size_t first_data_row(const std::vector<Row>& rows) {
 }
 
 void refuse_numeric_header(const Content& content, std::span<const Row> data, char delimiter) {
-  if (data.size() < 2 || delimiter == ' ' || data[0].width != data[1].width) return;
   const Row& first = data[0];
-  const bool has_reals = data[1].line.find('.') != none;
+  const bool is_typed = delimiter == ' ' && first.line.find_first_of("\t\"") == none;
+  if (data.size() < 2 || is_typed || first.width != data[1].width) return;
+  const bool has_reals = data[1].line.find_first_of(delimiter == ',' ? "." : ".,") != none;
   const bool is_like_pandas =
       first.counts_up(0, 0) && (has_reals || first.width > 2) && !data[1].counts_up(0, first.width);
   const bool is_like_years = first.has_label() && first.width > 2 && first.counts_up(1) &&
@@ -200,6 +214,19 @@ void refuse_numeric_header(const Content& content, std::span<const Row> data, ch
     content.refuse(
         first.line.data(),
         "this row could be values or the columns' names; add --header yes or --header no");
+}
+
+/// R and pandas may write no name above the rows' numbers. But a title can be as short.
+bool has_row_numbers(const Content& content, const Row& header, std::span<const Row> data) {
+  const auto counts_from = [&](int64_t number) {
+    return std::ranges::all_of(
+        data, [&](const Row& row) { return bare(row.cells[0]) == std::to_string(number++); });
+  };
+  if (header.width != data[0].width - 1 || !(counts_from(0) || counts_from(1))) return false;
+  if (content.options.header) return *content.options.header;
+  content.refuse(header.line.data(),
+                 "this line could be a title, or name the columns after the rows' numbers; add "
+                 "--header no for a title, or --header yes");
 }
 
 void refuse_other_octave_types(const Content& content, std::string_view preamble) {
@@ -248,13 +275,15 @@ Layout find_layout(Content& content) {
   };
   const bool has_corner = header != nullptr && data[0].width > 1 &&
                           (bare(header->cells[0]).empty() || header->cells[0] == "Unnamed: 0");
-  dialect.has_labels = has_corner || std::ranges::all_of(data, is_labelled);
+  dialect.has_labels = has_corner || std::ranges::all_of(data, is_labelled) ||
+                       (header != nullptr && has_row_numbers(content, *header, data));
   if (!options.header && header == nullptr) refuse_numeric_header(content, data, dialect.delimiter);
   if (header != nullptr && header->width >= data[0].width)
     layout.named_columns = header->width - (dialect.has_labels ? 1 : 0);
 
   if (dialect.delimiter == ',' && text.data() == content.bytes.data() &&
-      layout.named_columns != 2 && options.decimal != '.' && is_comma_ambiguous(layout.body)) {
+      (header == nullptr || header->width != 2) && options.decimal != '.' &&
+      is_comma_ambiguous(layout.body)) {
     if (!options.decimal) {
       content.refuse(data[0].line.data(),
                      "the commas could separate columns or mark decimals; add --decimal point for "

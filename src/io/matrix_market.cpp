@@ -20,6 +20,11 @@ std::string lowered(std::string_view text) {
   return lower;
 }
 
+/// It may follow a comment or a title. Missed, its entries would be read as a table.
+size_t find_banner(std::string_view bytes) {
+  return lowered(bytes.substr(0, 4096)).find("%matrixmarket");
+}
+
 struct Header {
   bool is_coordinate = false;
   bool is_pattern = false;
@@ -32,7 +37,7 @@ struct Header {
 };
 
 Header read_header(const Content& content) {
-  Lines lines(trimmed(content.bytes));
+  Lines lines(trimmed(content.bytes.substr(find_banner(content.bytes))));
   std::string_view banner = lines.next().value_or("");
   take_cell(banner, ' ');
   const auto choose = [&](const char* what, std::initializer_list<std::string_view> words) {
@@ -246,8 +251,7 @@ Array read_body(const Content& content, const Header& header) {
 }  // namespace
 
 bool is_matrix_market(std::string_view bytes) {
-  const std::string start = lowered(trimmed(bytes.substr(0, 256)));
-  return start.starts_with("%%matrixmarket") || start.starts_with("%matrixmarket");
+  return find_banner(bytes) != std::string_view::npos;
 }
 
 Array read_matrix_market(Content& content) {

@@ -88,24 +88,10 @@ class SizeLine {
   int count_;
 };
 
-/// Pasting from a web page leaves them between numbers, where a delimiter does not.
-void replace_no_break_spaces(Content& content) {
-  constexpr std::string_view space = "\u00A0";
-  const std::string_view head = content.bytes.substr(0, 1 << 16);
-  if (head.find(space) == std::string_view::npos ||
-      head.find_first_of(";\t,") != std::string_view::npos)
-    return;
-  std::string text(content.bytes);
-  for (size_t at = 0; (at = text.find(space, at)) != std::string::npos;)
-    text[at] = text[at + 1] = ' ';
-  content.replace_with(std::move(text));
-}
-
 }  // namespace
 
 Array read_text(Content& content) {
   const ReadOptions& options = content.options;
-  replace_no_break_spaces(content);
   const Layout layout = options.is_strict ? Layout{.body = content.bytes} : find_layout(content);
   const Body body(content, layout.body, layout.dialect,
                   layout.dialect.delimiter == ' ' ? Body::Count::cells : Body::Count::rows);

@@ -1,7 +1,9 @@
 """Matrix files as people have them, against NumPy's, pandas's and SciPy's readers and writers."""
 
+import csv
 import gzip
 import io
+import itertools
 import json
 import os
 import signal
@@ -52,6 +54,10 @@ SAVED = [
         "day\tx 1\tx 2\tx 3\n2024-01-05\t1\t2\t3\n06.01.2024\t4\t5\t-6\n",
         "a header row, a label column",
     ),
+    (WHOLE, "\t0\t1\t2\n0\t1\t2\t3\n1\t4\t5\t-6\n", "a header row, a label column"),
+    (WHOLE, "Sample 1\t1\t2\t3\nSample 2\t4\t5\t-6\n", "a label column"),
+    (WHOLE, "1 2\t3\n4 5\t-6\n", ""),
+    (WHOLE, "% ours\n%%MatrixMarket\u00a0matrix array integer general\n2 3\n1\n4\n2\n5\n3\n-6", ""),
     (REAL, "1.5,-.5,1E+12\n4,NA,.25\n", ""),
     (REAL, "Höhe;b;c\n1,5;-0,5;1E+12\n4;#NV;0,25\n", "a header row"),
     (REAL, "1,5\t-,5\t1,0E+12\n4\tNaN\t0,25\n", ""),
@@ -95,6 +101,8 @@ def test_however_it_was_saved(load, capfd, expected, text, skipped):
         ("1,234\t5\t6\n7\t8\t9\n", "decimal", {",": [[1.234, 5, 6], [7, 8, 9]]}),
         ("12;1.234;5\n", "decimal", {".": [[12, 1.234, 5]]}),
         ("0,1,2\n7,8,9\n", "header", {True: [[7, 8, 9]], False: [[0, 1, 2], [7, 8, 9]]}),
+        ("0\t1\t2\n7\t8\t9\n", "header", {True: [[7, 8, 9]], False: [[0, 1, 2], [7, 8, 9]]}),
+        ("V1 V2\n1 5 6\n2 7 8", "header", {True: [[5, 6], [7, 8]], False: [[1, 5, 6], [2, 7, 8]]}),
         ("land,2019,2020\nFR,5,9\n", "header", {True: [[5, 9]], False: [[2019, 2020], [5, 9]]}),
     ],
 )
@@ -122,6 +130,8 @@ MARKET = "%%MatrixMarket matrix "
         ("1,2,3\n4,5,6,7\n", "f:2:7: this row has 4 values"),
         ("1,2,3\n\n4,,6\n", r"f:3:3: the cell is empty.*column 2"),
         ("1\t2\t3\n4\t\t6\n", "f:2:3: the cell is empty"),
+        ("\t2\t3\n4\t5\t6\n7\t8\t9\n", "f:1:1: the cell is empty"),
+        ("about 1\t2\t3\n4\t5\t6\n", '"about 1" is not a number'),
         (",2,3\n4,5,6\n", "f:1:1: the cell is empty"),
         ("a,b,c\n1,2,\n4,5,\n", "f:2:5: this row has 2 values but the header names 3"),
         ("1 2 3\r\n4 5x 6", 'f:2:3: "5x" is not a number'),
@@ -224,6 +234,23 @@ def test_other_libraries_read_ours_and_we_theirs(tmp_path, rng, dtype):
     ]:
         write()
         assert_same(be.load(path), a)
+
+
+@pytest.mark.parametrize(("sep", "decimal"), [",.", ";.", ";,", "\t.", "\t,"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL])
+def test_every_table_that_pandas_labels(load, rng, sep, decimal, quoting):
+    pandas = pytest.importorskip("pandas")
+    for rows, cols in [(1, 3), (3, 1), (2, 2), (4, 5)]:
+        indexes = [
+            None,
+            [f"Sample {i}" for i in range(rows)],
+            pandas.date_range("2024", None, rows),
+        ]
+        headers = [None, [f"t {i}" for i in range(cols)]]
+        whole = rng.integers(-50, 500, (rows, cols))
+        for a, index, columns in itertools.product([whole, whole / 4], indexes, headers):
+            frame = pandas.DataFrame(a, index, columns)
+            assert_same(load(frame.to_csv(sep=sep, decimal=decimal, quoting=quoting)), a)
 
 
 def test_matrix_market_symmetries_and_duplicates(load):
