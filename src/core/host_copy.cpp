@@ -4,7 +4,6 @@
 
 #include <emmintrin.h>
 #include "core/loop.hpp"
-#include "core/matrix.hpp"
 #include "core/threads.hpp"
 #include "core/visit.hpp"
 
@@ -12,35 +11,62 @@ namespace breakeven {
 
 namespace {
 
-void copy_block(const ConstMatrix& from, const Matrix& to) {
+template <class From, class To>
+void copy_rows(const ConstMatrix from, const Matrix to, auto from_step, auto to_step) {
+  for (int64_t row = 0; row < to.rows; ++row) {
+    const From* source = from.at<From>(row, 0);
+    To* target = to.at<To>(row, 0);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < to.cols; ++i)
+      target[i * to_step] = cast_element<To>(source[i * from_step]);
+  }
+}
+
+template <int64_t Value>
+constexpr std::integral_constant<int64_t, Value> fixed;
+
+/// The common steps are constants, so that the compiler can use vectors.
+template <class Bits>
+void move_rows(const ConstMatrix& from, const Matrix& to) {
+  const int64_t step = from.col_stride;
+  if (to.col_stride != 1 || to.cols < 8 || step < -1 || step > 2)
+    return copy_rows<Bits, Bits>(from, to, step, to.col_stride);
+  if (step == 0) return copy_rows<Bits, Bits>(from, to, fixed<0>, fixed<1>);
+  if (step == 2) return copy_rows<Bits, Bits>(from, to, fixed<2>, fixed<1>);
+  if (step == -1) return copy_rows<Bits, Bits>(from, to, fixed<-1>, fixed<1>);
+  for (int64_t row = 0; row < to.rows; ++row)
+    std::memcpy(to.at<Bits>(row, 0), from.at<Bits>(row, 0), to.cols * sizeof(Bits));
+}
+
+void copy_by_rows(const ConstMatrix& from, const Matrix& to) {
+  if (from.dtype == to.dtype)
+    return visit_bits(to.dtype, [&](auto tag) { move_rows<BE_TYPE(tag)>(from, to); });
   visit(from.dtype, [&](auto from_tag) {
     visit(to.dtype, [&](auto to_tag) {
       using From = BE_TYPE(from_tag);
       using To = BE_TYPE(to_tag);
       if constexpr (std::is_floating_point_v<From> && !std::is_floating_point_v<To>) {
         throw TypeError("floats are never cast to integers");
+      } else if (from.col_stride == 1 && to.col_stride == 1) {
+        copy_rows<From, To>(from, to, fixed<1>, fixed<1>);
       } else {
-        const int64_t count = to.cols;
-        const int64_t from_step = from.col_stride;
-        const int64_t to_step = to.col_stride;
-        for (int64_t row = 0; row < to.rows; ++row) {
-          const From* source = from.at<From>(row, 0);
-          To* target = to.at<To>(row, 0);
-          if (from_step != 1 || to_step != 1 || count < 8) {
-            for (int64_t i = 0; i < count; ++i)
-              target[i * to_step] = cast_element<To>(source[i * from_step]);
-          } else if (std::is_same_v<From, To>) {
-            std::memcpy(target, source, count * sizeof(To));
-          } else {
-            for (int64_t i = 0; i < count; ++i) target[i] = cast_element<To>(source[i]);
-          }
-        }
+        copy_rows<From, To>(from, to, from.col_stride, to.col_stride);
       }
     });
   });
 }
 
 }  // namespace
+
+void copy_block(const ConstMatrix& from, const Matrix& to) {
+  if (to.cols >= 8 || to.rows < 16) return copy_by_rows(from, to);
+  // Short rows are taken by columns, as many at a time as stay in the cache.
+  constexpr int64_t height = 256;
+  for (int64_t row = 0; row < to.rows; row += height) {
+    copy_by_rows(from.block(row, 0, height, to.cols).transposed(),
+                 to.block(row, 0, height, to.cols).transposed());
+  }
+}
 
 void copy_run(const void* from, DType from_type, int64_t from_step, void* to, DType to_type,
               int64_t to_step, int64_t count) {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include "core/matrix.hpp"
 #include "core/portable.hpp"
-#include "core/shape.hpp"
 
 namespace breakeven {
+
+/// Copies and casts between host matrices of one shape, on this thread.
+void copy_block(const ConstMatrix& from, const Matrix& to);
 
 /// Copies and casts `count` elements, each side with its own step.
 void copy_run(const void* from, DType from_type, int64_t from_step, void* to, DType to_type,

@@ -1,4 +1,6 @@
 // Brings operands of any type and layout to the typed loops, on all threads.
+#include <utility>
+
 #include "core/host_copy.hpp"
 #include "core/threads.hpp"
 #include "cpu/block_add.hpp"
@@ -12,57 +14,111 @@ namespace {
 constexpr int64_t grain_bytes = 64 * kibibyte;
 /// A larger result would leave the cache anyway, and writing past it spares reading it first.
 constexpr int64_t cached_bytes = 32 * mebibyte;
-constexpr int64_t buffer_elements = 1024;
+constexpr int64_t buffer_bytes = 8 * kibibyte;
+/// A shorter row would leave the vectors partly empty.
+constexpr int64_t long_row_bytes = 64;
 
 /// These return the place of the first sum that overflowed, or -1.
-int64_t add_row_exactly(const ExactAdder& adder, const BlockAdd& row) {
-  const auto& [a, b, out, rows, cols, checked, is_cold] = row;
+int64_t add_exactly(const ExactAdder& adder, const BlockAdd& block) {
   int64_t first = -1;
-  for (int64_t i = 0; i < cols; ++i) {
-    const bool fits =
-        adder.add(load_as<Int128>(a.data, a.dtype, i * a.step),
-                  load_as<Int128>(b.data, b.dtype, i * b.step), out.data, i * out.step);
-    if (!fits && first < 0) first = i;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const auto a = block.a.from(row, 0);
+    const auto b = block.b.from(row, 0);
+    const auto out = block.out.from(row, 0);
+    for (int64_t i = 0; i < block.cols; ++i) {
+      const bool fits =
+          adder.add(load_as<Int128>(a.data, a.dtype, i * a.step),
+                    load_as<Int128>(b.data, b.dtype, i * b.step), out.data, i * out.step);
+      if (!fits && first < 0) first = row * block.cols + i;
+    }
   }
   return first;
 }
 
-int64_t cast_and_add_row(const BlockAdd& row) {
-  alignas(64) std::array<std::array<uint64_t, buffer_elements>, 2> buffers;
-  const DType dtype = row.out.dtype;
-  int64_t first = -1;
-  for (int64_t at = 0; at < row.cols; at += buffer_elements) {
-    const int64_t count = lesser(buffer_elements, row.cols - at);
-    const auto cast = [&](const Rows<const void>& input, void* buffer) -> Rows<const void> {
-      if (input.dtype == dtype) return input;
-      copy_run(input.data, input.dtype, input.step, buffer, dtype, 1, count);
-      return {buffer, dtype, 1, 0};
-    };
-    const int64_t place =
-        add_block({cast(row.a.from(0, at), buffers[0].data()),
-                   row.b.is_constant() ? row.b : cast(row.b.from(0, at), buffers[1].data()),
-                   row.out.from(0, at), 1, count, row.checked});
-    if (place >= 0 && first < 0) first = at + place;
+/// Adds a block in tiles. Operands that the vector loop cannot take pass through dense buffers.
+class TiledAdd {
+ public:
+  explicit TiledAdd(const BlockAdd& block)
+      : block_(block),
+        dtype_(block.out.dtype),
+        joins_rows_(block.cols * size_of(dtype_) < long_row_bytes) {
+    const int64_t room = buffer_bytes / size_of(dtype_);
+    // A tall tile uses whole cache lines of a transposed operand.
+    const bool is_tall = is_transposed(block.a) || is_transposed(block.b);
+    width_ = lesser(block.cols, is_tall ? greater(long_row_bytes, room / block.rows) : room);
+    height_ = room / width_;
   }
-  return first;
-}
+
+  int64_t run() {
+    int64_t first = -1;
+    for (int64_t row = 0; row < block_.rows; row += height_) {
+      for (int64_t col = 0; col < block_.cols; col += width_) {
+        const int64_t place = add_tile(row, col);
+        if (place >= 0 && (first < 0 || place < first)) first = place;
+      }
+    }
+    return first;
+  }
+
+ private:
+  struct Staging {
+    alignas(64) std::array<std::byte, buffer_bytes> bytes;
+    const void* source = nullptr;  ///< a row that repeats is copied only once
+  };
+
+  static bool is_transposed(const Rows<const void>& rows) {
+    return rows.row_step != 0 && magnitude(rows.step) > magnitude(rows.row_step);
+  }
+
+  int64_t add_tile(int64_t row, int64_t col) {
+    const int64_t rows = lesser(height_, block_.rows - row);
+    const int64_t cols = lesser(width_, block_.cols - col);
+    const auto matrix = [&](const auto& part) {
+      return BasicMatrix{part.data, part.dtype, rows, cols, part.row_step, part.step};
+    };
+    const auto is_dense = [&](const auto& part) {
+      return part.dtype == dtype_ && part.step == 1 && (!joins_rows_ || part.row_step == cols);
+    };
+    const auto staged = [&](const Rows<const void>& part, Staging& staging) -> Rows<const void> {
+      if (is_dense(part)) return part;
+      const Matrix dense{staging.bytes.data(), dtype_, rows, cols, width_, 1};
+      if (part.row_step != 0 || std::exchange(staging.source, part.data) != part.data) {
+        is_transposed(part) && rows >= 16
+            ? copy_block(matrix(part).transposed(), dense.transposed())
+            : copy_block(matrix(part), dense);
+      }
+      return {dense.data, dtype_, 1, width_};
+    };
+    const Rows<void> out = block_.out.from(row, col);
+    const Rows<void> sums = is_dense(out) ? out : Rows<void>{sums_.data(), dtype_, 1, width_};
+    const int64_t place =
+        add_block({staged(block_.a.from(row, col), a_),
+                   block_.b.is_constant() ? block_.b : staged(block_.b.from(row, col), b_), sums,
+                   joins_rows_ ? 1 : rows, joins_rows_ ? rows * cols : cols, block_.checked});
+    if (sums.data != out.data) copy_block(matrix(sums), matrix(out));
+    return place < 0 ? -1 : (row + place / cols) * block_.cols + col + place % cols;
+  }
+
+  Staging a_;
+  Staging b_;
+  alignas(64) std::array<std::byte, buffer_bytes> sums_;
+  const BlockAdd& block_;
+  DType dtype_;
+  bool joins_rows_;
+  int64_t width_;
+  int64_t height_;
+};
 
 int64_t add_any_block(const AddJob& job, BlockAdd block) {
   if (block.a.step == 0 && block.b.step != 0 && !block.a.is_constant() && !job.subtracts)
     std::swap(block.a, block.b);
-  const bool is_exact = job.needs_exact_adder(block.b.is_constant());
-  if (!is_exact && block.a.dtype == job.out.dtype &&
-      (block.b.dtype == job.out.dtype || block.b.is_constant()))
-    return add_block(block);
-  int64_t first = -1;
-  for (int64_t i = 0; i < block.rows; ++i) {
-    const BlockAdd row{block.a.from(i, 0), block.b.from(i, 0), block.out.from(i, 0), 1,
-                       block.cols,         block.checked};
-    const int64_t place =
-        is_exact ? add_row_exactly(job.exact_adder(), row) : cast_and_add_row(row);
-    if (place >= 0 && first < 0) first = i * block.cols + place;
-  }
-  return first;
+  if (job.needs_exact_adder(block.b.is_constant())) return add_exactly(job.exact_adder(), block);
+  const auto& [a, b, out, rows, cols, checked, is_cold] = block;
+  const bool needs_cast = a.dtype != out.dtype || (b.dtype != out.dtype && !b.is_constant());
+  const bool fills_vectors = cols * size_of(out.dtype) >= long_row_bytes && out.step == 1 &&
+                             magnitude(a.step) == 1 && magnitude(b.step) <= 1;
+  return !needs_cast && (fills_vectors || rows * cols < 64) ? add_block(block)
+                                                            : TiledAdd(block).run();
 }
 
 }  // namespace

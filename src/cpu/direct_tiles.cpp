@@ -1,7 +1,6 @@
 #include "cpu/direct_tiles.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "cpu/blocked.hpp"
 #include "cpu/deliver.hpp"
@@ -74,24 +73,29 @@ struct Chunk {
 
   const Word* line(int64_t index) const { return &words[index * stride]; }
 
-  /// No magnitude is above 2 to this power.
-  int magnitude_bits() const {
-    uint64_t any = 0;
+  uint64_t largest_magnitude() const {
+    uint64_t largest = 0;
     for (int64_t i = 0; i < lines; ++i) {
       for (int64_t p = 0; p < depth; ++p) {
         const uint64_t word = line(i)[p];
-        any |= word ^ (is_signed && static_cast<int64_t>(word) < 0 ? ~uint64_t{0} : 0);
+        largest = greater(largest, is_signed && static_cast<int64_t>(word) < 0 ? -word : word);
       }
     }
-    return static_cast<int>(std::bit_width(any));
+    return largest;
   }
 };
 
+/// Values are mostly far smaller than their type, and then a chunk's sums fit one word.
+template <class Word>
+bool sums_fit_a_word(const Chunk<Word>& a, const Chunk<Word>& b) {
+  int64_t bound = 0;
+  return !__builtin_mul_overflow(a.largest_magnitude(), b.largest_magnitude(), &bound) &&
+         !__builtin_mul_overflow(bound, a.depth, &bound);
+}
+
 template <class Word, int Words>
 void add_dots(const Chunk<Word>& a, const Chunk<Word>& b, Wide<Words>* sums) {
-  // Values are mostly far smaller than their type, and then a chunk's sum fits one word.
-  constexpr int sum_bits = std::bit_width(uint64_t{chunk_depth});
-  const bool fits_word = Words == 1 || a.magnitude_bits() + b.magnitude_bits() + sum_bits < 64;
+  const bool fits_word = Words == 1 || sums_fit_a_word(a, b);
   for (int64_t i = 0; i < a.lines; ++i) {
     for (int64_t j = 0; j < b.lines; ++j) {
       const Word* x = a.line(i);

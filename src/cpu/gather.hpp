@@ -11,17 +11,18 @@ namespace breakeven::cpu {
 template <class Element, class Word, class Convert>
 void gather(const ConstMatrix& block, Word* to, int64_t stride, const Convert& convert) {
   const ConstMatrix from = block;  // a copy that the stores cannot alias
-  if (from.col_stride == 1) {
+  const auto gather_rows = [=](auto step) {
     vectorized([=] {
       for (int64_t row = 0; row < from.rows; ++row) {
         const Element* __restrict source = from.at<Element>(row, 0);
         Word* __restrict target = to + row * stride;
         const int64_t cols = from.cols;
-        for (int64_t col = 0; col < cols; ++col) target[col] = convert(source[col], row);
+        for (int64_t col = 0; col < cols; ++col) target[col] = convert(source[col * step], row);
       }
     });
-    return;
-  }
+  };
+  if (from.col_stride == 1) return gather_rows(std::integral_constant<int64_t, 1>());
+  if (from.col_stride == -1) return gather_rows(std::integral_constant<int64_t, -1>());
   // A few columns at a time: their cache lines stay while the rows pass.
   const int64_t width = from.is_row_major() ? from.cols : 8;
   for (int64_t first = 0; first < from.cols; first += width) {

@@ -64,14 +64,29 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
   return sum;
 }
 
+/// Neighbouring sums, their halves apart for the sake of vectors. Narrow terms need only one.
+template <class Element>
+struct Band {
+  static constexpr bool has_extra = sizeof(Element) == 8;
+
+  alignas(64) std::array<SumNumber<Element>, band> main;
+  alignas(64) std::array<SumNumber<Element>, band> extra;
+
+  Partial<SumNumber<Element>> operator[](int64_t i) const {
+    return {main[i], has_extra ? extra[i] : 0};
+  }
+  void set(int64_t i, const Partial<SumNumber<Element>>& sum) {
+    main[i] = sum.main;
+    if (has_extra) extra[i] = sum.extra;
+  }
+};
+
 /// Up to a band of neighbouring sums, each over its terms from first to last - 1.
 template <class Element>
 void sum_across(const Element* terms, const SumJob& job, int64_t count, int64_t first, int64_t last,
-                Partial<SumNumber<Element>>* sums) {
-  alignas(64) std::array<SumNumber<Element>, band> main;
-  alignas(64) std::array<SumNumber<Element>, band> extra;
-  std::fill_n(main.begin(), count, 0);
-  std::fill_n(extra.begin(), count, 0);
+                Band<Element>& sums) {
+  std::fill_n(sums.main.begin(), count, 0);
+  if (sums.has_extra) std::fill_n(sums.extra.begin(), count, 0);
   job.reduced.for_each_run(first, last, [&](const auto& offsets, int64_t length) {
     const auto add_rows = [&](auto step) {
       const int64_t row_step = job.reduced.step(0);
@@ -81,12 +96,10 @@ void sum_across(const Element* terms, const SumJob& job, int64_t count, int64_t 
         const Element* row = terms + offsets[0] + at * row_step;
 #pragma omp simd
         for (int64_t i = 0; i < width; ++i) {
-          auto sum = main[i];
-          auto rest = extra[i];
+          auto [sum, rest] = sums[i];
           for (int j = 0; j < decltype(rows)::value; ++j)
             add_term(sum, rest, row[j * row_step + i * step]);
-          main[i] = sum;
-          if constexpr (sizeof(Element) == 8) extra[i] = rest;
+          sums.set(i, {sum, rest});
         }
       };
       int64_t at = 0;
@@ -98,15 +111,12 @@ void sum_across(const Element* terms, const SumJob& job, int64_t count, int64_t 
                             : add_rows(job.kept.step(1));
     });
   });
-  vectorized([&] {
-    for (int64_t i = 0; i < count; ++i) sums[i] = {main[i], extra[i]};
-  });
 }
 
 /// Returns the number of the first sum that overflowed.
-template <class Element, class Sum>
+template <class Element, class Sums>
 int64_t finish_sums(const SumSink sink, int64_t number, int64_t offset, int64_t step, int64_t count,
-                    const Sum* totals) {
+                    const Sums& totals) {
   using Usual = std::conditional_t<std::is_floating_point_v<Element>, Element, int64_t>;
   const bool is_usual = is_float(sink.dtype) == std::is_floating_point_v<Element> &&
                         size_of(sink.dtype) == sizeof(Usual);
@@ -119,7 +129,7 @@ int64_t finish_sums(const SumSink sink, int64_t number, int64_t offset, int64_t 
     return first_overflow;
   }
   // With a sink whose choices are constants, the loop has no branches.
-  vectorized([=] {
+  vectorized([=, &totals] {
     const SumSink plain{.out = sink.out, .dtype = dtype_of<Usual>()};
     int64_t unused = no_overflow;
 #pragma omp simd
@@ -147,7 +157,7 @@ int64_t sum_elements(const SumJob& job) {
   if (slices > 1) memory = allocate_host_scratch(slices * sums * sizeof(Sum));
   auto* partials = static_cast<Sum*>(memory.get());
   FirstOverflow overflow;
-  const auto finish = [&](int64_t number, int64_t offset, int64_t count, const Sum* totals) {
+  const auto finish = [&](int64_t number, int64_t offset, int64_t count, const auto& totals) {
     overflow.report(
         finish_sums<Element>(job.sink, number, offset, job.kept.step(2), count, totals));
   };
@@ -159,13 +169,16 @@ int64_t sum_elements(const SumJob& job) {
     const int64_t start = task % groups * width;
     job.kept.for_each_run(
         start, lesser(sums, start + width), [&](const auto& offsets, int64_t count) {
+          const Element* terms = static_cast<const Element*>(job.terms) + offsets[1];
+          Band<Element> across;
+          if (!is_along) sum_across(terms, job, count, first, last, across);
+          if (!is_along && slices == 1) return finish(offsets[0], offsets[2], count, across);
           alignas(Sum) std::array<std::byte, band * sizeof(Sum)> room;
           Sum* totals = slices > 1 ? partials + slice * sums + offsets[0]
                                    : reinterpret_cast<Sum*>(room.data());
-          const Element* terms = static_cast<const Element*>(job.terms) + offsets[1];
-          if (!is_along) sum_across(terms, job, count, first, last, totals);
-          for (int64_t i = 0; is_along && i < count; ++i) {
-            totals[i] = sum_along(terms + i * job.kept.step(1), job.reduced, first, last);
+          for (int64_t i = 0; i < count; ++i) {
+            totals[i] = is_along ? sum_along(terms + i * job.kept.step(1), job.reduced, first, last)
+                                 : across[i];
           }
           if (slices == 1) finish(offsets[0], offsets[2], count, totals);
         });

@@ -30,9 +30,16 @@ def test_add_and_sum(place, rng, shape, dtypes):
         x, y = place(a, first), place(b, second)
         assert_same(fetched(be.add(x, y)), a + b)
         assert_same(fetched(be.add(x[..., :1], y)), a[..., :1] + b)
+        assert_same(fetched(be.add(x, y[:1])), a + b[:1])
         assert_same(fetched(be.increment(x, y[..., :1])), a + b[..., :1])
     for layout, axis in itertools.product(LAYOUTS, [None, 0, -1]):
         assert_same(fetched(be.sum(place(a, layout), axis)), a.sum(axis))
+
+
+def test_windows_that_overlap(rng):
+    line = rng.integers(0, 99, 9000, "i1")
+    windows = np.lib.stride_tricks.sliding_window_view(line, 2100)[::2048]
+    assert_same(be.add(windows, windows.astype("i4"), device="cpu"), 2 * windows.astype("i4"))
 
 
 @pytest.mark.parametrize("by", [1, "array", "wider array"])
