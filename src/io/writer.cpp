@@ -126,9 +126,8 @@ int64_t place_to_sign(const ConstMatrix& matrix, Kind kind) {
   if (matrix.cols == 1)
     return at(0) >= 0 && at(0) * at(0) == static_cast<double>(count - 1) ? 0 : -1;
   if (at(1) < 0) return -1;
-  if (kind == Kind::tsv)
-    return at(0) * at(1) == static_cast<double>(count - 2) || (matrix.cols == 2 && at(1) == 2) ? 1
-                                                                                               : -1;
+  if (kind == Kind::tsv && at(0) * at(1) == static_cast<double>(count - 2)) return 1;
+  if (kind == Kind::tsv && matrix.cols == 2) return at(1) == 2 ? 1 : -1;
   for (int64_t col = 0; matrix.cols > 2 && col < lesser<int64_t>(matrix.cols, 128); ++col) {
     if (at(col) != static_cast<double>(col)) return -1;
   }

@@ -211,6 +211,14 @@ def test_round_trips(tmp_path_factory, array, extension, packed, layout):
     assert (np.signbit(be.load(path)) == np.signbit(expected))[expected == expected].all()
 
 
+@pytest.mark.parametrize("extension", ["txt", "csv", "tsv"])
+def test_a_first_row_that_counts_up_reads_back(tmp_path, extension):
+    for cols, start in itertools.product([2, 3, 200], [0, 1]):
+        array = np.array([np.arange(start, start + cols), np.full(cols, 7)])
+        be.save(tmp_path / f"a.{extension}", array)
+        assert_same(be.load(tmp_path / f"a.{extension}"), array)
+
+
 @pytest.mark.parametrize("dtype", ["i8", "f8"])
 def test_other_libraries_read_ours_and_we_theirs(tmp_path, rng, dtype):
     pandas, scipy = pytest.importorskip("pandas"), pytest.importorskip("scipy")
