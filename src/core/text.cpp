@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <breakeven/errors.hpp>
+#include <cctype>
 #include <ranges>
 
 namespace breakeven {
@@ -13,6 +15,13 @@ std::string_view trimmed(std::string_view text) {
   return first == std::string_view::npos
              ? text.substr(0, 0)
              : text.substr(first, text.find_last_not_of(blanks) + 1 - first);
+}
+
+std::string lowered(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  return lower;
 }
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separator) {

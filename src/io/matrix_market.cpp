@@ -13,13 +13,6 @@
 namespace breakeven::io {
 namespace {
 
-std::string lowered(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  return lower;
-}
-
 /// It may follow a comment or a title. Missed, its entries would be read as a table.
 size_t find_banner(std::string_view bytes) {
   return lowered(bytes.substr(0, 4096)).find("%matrixmarket");

@@ -9,6 +9,7 @@
 #include "core/host_memory.hpp"
 #include "core/loop.hpp"
 #include "core/matrix.hpp"
+#include "core/text.hpp"
 #include "core/threads.hpp"
 #include "core/visit.hpp"
 #include "io/content.hpp"
@@ -163,9 +164,7 @@ void write_rows(const ConstMatrix& matrix, const Format& format, const Write& wr
 }  // namespace
 
 Format Format::of(const std::string& path) {
-  std::string name = path;
-  std::ranges::transform(name, name.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
+  const std::string name = lowered(path);
   Format format{.is_gzipped = name.ends_with(".gz")};
   const std::string extension =
       std::filesystem::path(name.substr(0, name.size() - (format.is_gzipped ? 3 : 0))).extension();

@@ -55,13 +55,12 @@ Analysis::Analysis(const Request& request, Program& program, int multiprocessors
     blocks_ = usual_blocks(build_.kernel);
 
   const Shape& shape = shapes_[&build_] = find_shape(build_, parameters, true);
-  is_guarded_ = shape.is_guarded;
   if (shape.reaches) arguments_.learn(*shape.reaches, first_setting(), shape.is_guarded);
   doubts_ = arguments_.doubts();
   if (!shape.doubt.empty()) doubts_.push_back(shape.doubt);
   if (!doubts_.empty()) return;
 
-  if (!is_guarded_ && request.blocks.empty() && blocks_.size() > 1 &&
+  if (!shape.is_guarded && request.blocks.empty() && blocks_.size() > 1 &&
       dimensions_of(build_.kernel) == 1)
     add_dividing_blocks();
   if (grids_.empty() && std::ranges::count(shape.strides, true) > 0) {
@@ -257,8 +256,9 @@ void Analysis::describe(measure::Section& section) {
     rows.emplace_back("block", blocks_.size() == 1 ? joined(blocks_[0], dimensions, " x ")
                                                    : count_of(std::ssize(blocks_), "shape"));
   if (shape.reaches) {
-    const char* remark = grid_limits_.size() > 1 ? ", and smaller ones for its grid-stride loop"
-                                                 : (is_guarded_ ? "" : "; it has no bounds check");
+    const char* remark = grid_limits_.size() > 1
+                             ? ", and smaller ones for its grid-stride loop"
+                             : (shape.is_guarded ? "" : "; it has no bounds check");
     rows.emplace_back("grid", joined(grid_of(0, shape), dimensions, ", ") + remark);
   }
   if (shape.shared != "0") rows.emplace_back("shared memory", shape.shared + " bytes");

@@ -20,7 +20,7 @@ class Analysis {
 
   const Plan& plan() const { return arguments_.plan; }
   const std::vector<std::string>& doubts() const { return doubts_; }
-  bool is_guarded() const { return is_guarded_; }
+  bool is_guarded() const { return shapes_.at(&build_).is_guarded; }
 
   /// Sets the section's assumptions, and adds notes.
   void describe(measure::Section& section);
@@ -68,7 +68,6 @@ class Analysis {
   std::vector<Formulas> grids_;   ///< the user's
   std::vector<int64_t> grid_limits_ = {0};
   std::map<const Compiled*, Shape> shapes_;
-  bool is_guarded_ = true;
   std::vector<std::string> doubts_;
 };
 

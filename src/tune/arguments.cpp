@@ -28,11 +28,6 @@ bool is_size_like(const std::string& name) {
   return std::regex_match(name, pattern) && !std::regex_match(name, other);
 }
 
-bool equals_ignoring_case(std::string_view a, std::string_view b) {
-  return std::ranges::equal(
-      a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
-}
-
 bool follows_launch(const std::string& formula) {
   return std::ranges::any_of(names_in(formula), [](const std::string& name) {
     return name.find('.') != std::string::npos;
@@ -211,7 +206,7 @@ void Arguments::bind_sizes() {
     std::string name = size.names[i];
     for (Argument& argument : plan.arguments) {
       const bool is_named =
-          argument.name == name || (equals_ignoring_case(argument.name, name) &&
+          argument.name == name || (lowered(argument.name) == lowered(name) &&
                                     std::ranges::count(plan.arguments, name, &Argument::name) == 0);
       if (is_named && !argument.is_buffer && argument.value.empty())
         argument.value = name = argument.name;

@@ -212,8 +212,7 @@ std::string Compiler::first_error(const std::string& text,
   run({"-ptx", path, "-o", path + ".ptx"});
   return "";
 } catch (const FileError& error) {
-  const std::string_view message = error.what();
-  return std::string(message.substr(0, message.find('\n')));
+  return std::string(first_line(error.what()));
 }
 
 }  // namespace breakeven::tune

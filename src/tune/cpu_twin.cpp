@@ -5,6 +5,7 @@
 #include <breakeven/errors.hpp>
 #include <regex>
 
+#include "core/text.hpp"
 #include "tune/footprint.hpp"
 
 namespace breakeven::tune {
@@ -13,10 +14,7 @@ namespace {
 /// Without what says on which side it lives.
 std::string stem_of(const std::string& name) {
   static const std::regex side("^(d|h|g|dev|device|host|gpu|cpu)_|_(d|h|dev|device|host|gpu|cpu)$");
-  std::string stem = name;
-  std::ranges::transform(stem, stem.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  return std::regex_replace(stem, side, "");
+  return std::regex_replace(lowered(name), side, "");
 }
 
 bool suits(const Type& type, const Argument& argument, bool by_name) {

@@ -122,7 +122,7 @@ Program::Program(const Request& request, const SourceFile& file, Found kernel, i
       poll_(std::move(poll)),
       compiler_(folder_.path(), request.include_folders, capability) {
   const std::vector<Axis> axes = parse_params(request.params);
-  combinations_ = tune::combinations(axes, request.wheres, {});
+  combinations_ = tune::combinations(axes, request.wheres);
   std::set<std::string> overridden;
   for (const std::string& define : request.defines) {
     const std::string name = define.substr(0, define.find_first_of("=("));

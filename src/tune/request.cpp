@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "core/text.hpp"
 #include "core/threads.hpp"
 #include "core/units.hpp"
 #include "measure/verdicts.hpp"
@@ -128,9 +129,8 @@ Report list_kernels(const Request& request) {
         report.sections[i] = listing_of(request, file, kernels[i]);
       } catch (const FileError& error) {
         if (++broken == kernels.size()) throw;
-        const std::string_view message = error.what();
         report.sections[i] = {.title = title_of(*kernels[i].function),
-                              .verdict = std::string(message.substr(0, message.find('\n'))),
+                              .verdict = std::string(first_line(error.what())),
                               .has_failed = true};
       }
     }

@@ -131,7 +131,7 @@ std::vector<std::string> find_sources(const std::string& path, std::string_view 
     for (const std::string& cell : cells_of(path, text)) {
       const std::string name = fmt::format("{}, cell {}", path, ++number);
       const std::string_view code = trimmed(cell);
-      const std::string_view magic = trimmed(code.substr(0, code.find('\n')));
+      const std::string_view magic = trimmed(first_line(code));
       const bool is_cuda = magic.starts_with("%%cu") ||
                            (magic.starts_with("%%") && magic.find(".cu") != std::string_view::npos);
       is_cuda ? add(code.substr(magic.size()), name, 1) : add_python(cell, name);

@@ -52,11 +52,9 @@ Formulas padded(const std::vector<std::string>& parts, const std::string& flag) 
 }
 
 void combine(const std::vector<Axis>& axes, const std::vector<std::string>& conditions,
-             const Variables& known, Parameters& chosen, std::vector<Parameters>& all,
-             size_t& visited) {
+             Parameters& chosen, std::vector<Parameters>& all, size_t& visited) {
   if (++visited > 50 * max_settings) refuse_large_space();
-  Variables variables = variables_of({}, chosen);
-  variables.insert(known.begin(), known.end());
+  const Variables variables = variables_of({}, chosen);
   std::vector<std::string> pending;
   for (const std::string& condition : conditions) {
     const bool is_ready = std::ranges::all_of(
@@ -71,7 +69,7 @@ void combine(const std::vector<Axis>& axes, const std::vector<std::string>& cond
   const Axis& axis = axes[chosen.size()];
   for (const std::string& value : axis.values) {
     chosen.emplace_back(axis.name, value);
-    combine(axes, pending, known, chosen, all, visited);
+    combine(axes, pending, chosen, all, visited);
     chosen.pop_back();
   }
 }
@@ -155,12 +153,11 @@ std::vector<Formulas> usual_blocks(const ptx::Kernel& kernel) {
 }
 
 std::vector<Parameters> combinations(const std::vector<Axis>& axes,
-                                     const std::vector<std::string>& conditions,
-                                     const Variables& known) {
+                                     const std::vector<std::string>& conditions) {
   std::vector<Parameters> all;
   Parameters chosen;
   size_t visited = 0;
-  combine(axes, conditions, known, chosen, all, visited);
+  combine(axes, conditions, chosen, all, visited);
   if (all.empty()) throw ValueError("no setting meets the --where conditions");
   return all;
 }

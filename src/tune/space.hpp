@@ -26,10 +26,9 @@ int dimensions_of(const ptx::Kernel& kernel);
 /// Blocks of 32 to 1024 threads on the axes that the kernel has threads on. The first has 256.
 std::vector<Formulas> usual_blocks(const ptx::Kernel& kernel);
 
-/// Every combination of the values that meets those conditions which need only `known` and them.
+/// Every combination of the values that meets those conditions which need only them.
 std::vector<Parameters> combinations(const std::vector<Axis>& axes,
-                                     const std::vector<std::string>& conditions,
-                                     const Variables& known);
+                                     const std::vector<std::string>& conditions);
 
 constexpr size_t max_settings = 100'000;
 

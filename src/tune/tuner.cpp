@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "core/text.hpp"
 #include "core/threads.hpp"
 #include "core/units.hpp"
 #include "measure/trials.hpp"
@@ -121,8 +122,7 @@ Outcome Tuner::attempt(size_t number) {
   } catch (const WorkerFailure& failure) {
     failed.fault = fmt::format("it {}", failure.what());
   } catch (const FileError& error) {
-    const std::string_view message = error.what();
-    failed.fault = fmt::format("it does not compile: {}", message.substr(0, message.find('\n')));
+    failed.fault = fmt::format("it does not compile: {}", first_line(error.what()));
     failed.is_refused = true;
   } catch (const ValueError& error) {
     failed.fault = error.what();
