@@ -9,6 +9,8 @@
 #include <exception>
 #include <fstream>
 
+#include "core/seating.hpp"
+
 namespace breakeven {
 namespace {
 
@@ -81,6 +83,7 @@ ThreadLimit::~ThreadLimit() { omp_set_num_threads(previous_); }
 
 [[gnu::no_sanitize_thread]] void detail::run_team(int threads, void (*call)(const void*, int),
                                                   const void* body) {
+  seat_threads();
   Team team;
   team.start();
   // Always the whole pool: GNU OpenMP ends and restarts threads whenever a team's size changes.

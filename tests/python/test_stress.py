@@ -40,7 +40,7 @@ def test_pythons_lock_is_released():
     thread = threading.Thread(target=toggle)
     thread.start()
     try:
-        assert any(0 < be.sum(terms, device="cpu") < len(terms) for _ in range(20))
+        assert any(np.ptp(be.sum(terms, 1, device="cpu")) > 0 for _ in range(20))
     finally:
         done.set()
         thread.join()

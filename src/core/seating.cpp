@@ -1,0 +1,59 @@
+#include "core/seating.hpp"
+
+#include <omp.h>
+#include <sched.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+
+#include "core/threads.hpp"
+
+namespace breakeven {
+namespace {
+
+class Seats {
+ public:
+  bool take(int core) { return core < 0 || core >= CPU_SETSIZE || !taken_[core].exchange(true); }
+
+  /// Moves this thread to a core that no other has taken, and leaves it free to move again.
+  void take_another() {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+      if (!CPU_ISSET(core, &allowed) || !take(core)) continue;
+      cpu_set_t only{};
+      CPU_SET(core, &only);
+      sched_setaffinity(0, sizeof only, &only);
+      sched_setaffinity(0, sizeof allowed, &allowed);
+      return;
+    }
+  }
+
+ private:
+  std::array<std::atomic<bool>, CPU_SETSIZE> taken_{};
+};
+
+}  // namespace
+
+[[gnu::no_sanitize_thread]] void seat_threads() {
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point next;
+  const Clock::time_point start = Clock::now();
+  if (start < next || thread_count() == 1) return;
+  Seats seats;
+  seats.take(sched_getcpu());
+  std::atomic<int> seated = 0;
+#pragma omp parallel num_threads(thread_count())
+  {
+    if (omp_get_thread_num() != 0 && !seats.take(sched_getcpu())) seats.take_another();
+    ++seated;
+    // A thread that is missing may be waiting for this very core.
+    while (seated < omp_get_num_threads()) sched_yield();
+  }
+  // On a crowded machine this is slow, and must stay a small share of the time.
+  next =
+      start + greater<Clock::duration>(std::chrono::milliseconds(1), 20 * (Clock::now() - start));
+}
+
+}  // namespace breakeven
