@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,7 @@ from harness import Work, finished, medians, show_time
 from wide_cases import Case, draw, operand
 
 SHOWN = 25
+CUPY_DEPTH = 2**13
 
 
 @dataclass
@@ -115,9 +117,20 @@ def is_hopeless(case: Case) -> bool:
     return has_detour(case) and multiply_adds(case) > 1e8
 
 
-def crashes_cupy(case: Case) -> bool:
-    """With k = 25,530,870, CuPy 14's integer product reads out of bounds and loses the context."""
-    return has_detour(case) and case.terms >= 2**23
+def is_too_deep_for_cupy(case: Case) -> bool:
+    """One block of its integer product walks all of k, and at 25,530,870 it reads out of bounds."""
+    is_integer_product = case.op == "matmul" and not case.dtype.startswith("float")
+    return is_integer_product and case.terms > 16 * CUPY_DEPTH and max(map(len, case.shapes)) > 1
+
+
+def in_parts(a: Any, b: Any) -> Any:
+    """As a stack of products along the inner axis."""
+    lines, columns = a.reshape(-1, len(b)), b.reshape(len(b), -1)
+    whole = len(b) // CUPY_DEPTH * CUPY_DEPTH
+    stack = lines[:, :whole].reshape(len(lines), -1, CUPY_DEPTH).transpose(1, 0, 2)
+    parts = stack @ columns[:whole].reshape(len(stack), CUPY_DEPTH, -1)
+    total = parts.sum(0, a.dtype) + lines[:, whole:] @ columns[whole:]
+    return total.reshape(a.shape[:-1] + b.shape[1:])
 
 
 def peers_of(xp: Any, case: Case, arrays: list[Any], out: Any) -> dict[str, Work]:
@@ -140,7 +153,9 @@ def peers_of(xp: Any, case: Case, arrays: list[Any], out: Any) -> dict[str, Work
 
     peers: dict[str, Work] = {}
     for name, (module, operands, target) in libraries.items():
-        if not (is_hopeless(case) if xp is np else crashes_cupy(case)):
+        if name == "CuPy" and is_too_deep_for_cupy(case):
+            peers["CuPy, in parts"] = functools.partial(in_parts, *operands)
+        elif not (xp is np and is_hopeless(case)):
             peers[name] = call_of(module, case, operands, target)
         if has_detour(case):
             peers[f"{name}, float64"] = functools.partial(detour, module, operands, target)
@@ -211,6 +226,7 @@ def measure(xp: Any, case: Case, folder: str) -> Outcome:
 def run(xp: Any) -> None:
     seed = int(os.environ.get("BREAKEVEN_SEED", random.SystemRandom().randrange(10**6)))
     random.seed(seed)
+    warnings.filterwarnings("ignore", "An output with one or more")  # PyTorch, on a vector's `out`
     end = time.monotonic() + float(os.environ.get("BREAKEVEN_SECONDS", 60))
     outcomes = []
     with tempfile.TemporaryDirectory() as folder:

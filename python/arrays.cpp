@@ -8,7 +8,8 @@
 
 #include <array>
 #include <bit>
-#include "core/portable.hpp"
+
+#include "core/shape.hpp"
 
 namespace breakeven::python {
 namespace {
@@ -203,9 +204,16 @@ PyArray PyArray::result(const ResultSpec& spec, std::span<const PyArray* const> 
     if (!operand->library_ || operand->view_.location != spec.location) continue;
     nb::list shape;
     for (const int64_t extent : spec.shape) shape.append(extent);
-    const nb::object empty = operand->library_.attr("empty")(
+    const nb::object made = operand->library_.attr("empty")(
         operand->object_, shape, name_of(spec.dtype), spec.is_column_major);
-    return from_library(operand->library_, empty, "breakeven");
+    PyArray array;
+    array.object_ = made[0];
+    array.library_ = operand->library_;
+    array.view_ = {
+        PyLong_AsVoidPtr(made[1].ptr()), spec.dtype, spec.shape,
+        spec.is_column_major ? column_major_strides(spec.shape) : row_major_strides(spec.shape),
+        spec.location};
+    return array;
   }
   // From this size malloc hands out fresh pages, whose first touch costs as much as a whole sum.
   constexpr int64_t least_cached = 32 * mebibyte;

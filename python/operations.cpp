@@ -164,17 +164,22 @@ void bind_operations(nb::module_& module) {
   module.def(
       "_overruled_matmul",
       [](nb::handle a, nb::handle b, nb::handle out, nb::handle dtype, Word device, Word overflow,
-         std::optional<Word> scheme, std::optional<int64_t> scratch_limit, bool guard) {
+         std::optional<Word> scheme, std::optional<int64_t> scratch_limit, bool guard,
+         std::optional<int> halvings, bool guesses) {
         Explanation explanation;
         Options options = options_from(dtype, device, overflow, "auto");
         options.explanation = &explanation;
-        Overrides overrides{.scratch_limit = scratch_limit, .guard = guard};
+        Overrides overrides{.scratch_limit = scratch_limit,
+                            .guard = guard,
+                            .halvings = halvings,
+                            .guesses = guesses};
         if (scheme) overrides.scheme = parse_scheme(*scheme);
         const nb::object result = multiply(a, b, out, options, overrides);
         return nb::make_tuple(result, explanation);
       },
       "a"_a, "b"_a, nb::kw_only(), out, dtype, device, overflow, "scheme"_a = nb::none(),
-      "scratch_limit"_a = nb::none(), "guard"_a = true,
+      "scratch_limit"_a = nb::none(), "guard"_a = true, "halvings"_a = nb::none(),
+      "guesses"_a = false,
       "For tests and benchmarks: matmul with the planner overruled, and what it then did.");
 }
 

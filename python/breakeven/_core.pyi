@@ -124,6 +124,8 @@ def _overruled_matmul(
     scheme: str | None = None,
     scratch_limit: int | None = None,
     guard: bool = True,
+    halvings: int | None = None,
+    guesses: bool = False,
 ) -> tuple[Any, Explanation]: ...
 
 @final

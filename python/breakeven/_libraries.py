@@ -8,8 +8,8 @@ class Library(Protocol):
     def export(self, array: Any) -> object:
         """A DLPack capsule. It orders nothing: the operation waits for `stream`."""
 
-    def empty(self, like: Any, shape: list[int], dtype: str, column_major: bool) -> Any:
-        """A new array on the same device as `like`."""
+    def empty(self, like: Any, shape: list[int], dtype: str, column_major: bool) -> tuple[Any, int]:
+        """A new array on the same device as `like`, and its address."""
 
     def stream(self, like: Any) -> int:
         """The current CUDA stream on the device of `like`."""
@@ -22,12 +22,15 @@ class CuPy:
     def export(self, array: Any) -> object:
         return array.__dlpack__(stream=-1)
 
-    def empty(self, like: Any, shape: list[int], dtype: str, column_major: bool) -> Any:
-        with like.device:
-            return self._cupy.ndarray(shape, dtype, order="F" if column_major else "C")
+    def empty(self, like: Any, shape: list[int], dtype: str, column_major: bool) -> tuple[Any, int]:
+        if like.data.device_id != self._cupy.cuda.runtime.getDevice():
+            with like.device:
+                return self.empty(like, shape, dtype, column_major)
+        array = self._cupy.ndarray(shape, dtype, None, None, "F" if column_major else "C")
+        return array, array.data.ptr
 
     def stream(self, like: Any) -> int:
-        return int(self._cupy.cuda.get_current_stream(like.device.id).ptr)
+        return int(self._cupy.cuda.get_current_stream(like.data.device_id).ptr)
 
 
 class PyTorch:
@@ -41,14 +44,15 @@ class PyTorch:
             raise TypeError("breakeven takes only dense tensors whose values are in memory")
         return self._torch.utils.dlpack.to_dlpack(array)
 
-    def empty(self, like: Any, shape: list[int], dtype: str, column_major: bool) -> Any:
+    def empty(self, like: Any, shape: list[int], dtype: str, column_major: bool) -> tuple[Any, int]:
+        if column_major:
+            turned, address = self.empty(like, shape[::-1], dtype, False)
+            return turned.permute(*reversed(range(len(shape)))), address
         try:
-            if column_major:
-                turned = self.empty(like, shape[::-1], dtype, False)
-                return turned.permute(*reversed(range(len(shape))))
-            return like.new_empty(shape, dtype=getattr(self._torch, dtype))
+            array = like.new_empty(shape, dtype=getattr(self._torch, dtype))
         except self._torch.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
+        return array, array.data_ptr()
 
     def stream(self, like: Any) -> int:
         # The public call builds a Stream object, which takes as long as a launch.

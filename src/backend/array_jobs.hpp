@@ -8,13 +8,13 @@
 namespace breakeven {
 
 /// out = a + b, all of one shape. An entry that overflows is reported, and stored wrapped. `out`
-/// may be `a` itself. Where b is one element repeated, it may lie on the host for any back end.
+/// may be an operand. Where b is one element repeated, it may lie on the host for any back end.
 struct AddJob {
   ConstView a;
   ConstView b;
   View out;
   bool checked = false;
-  bool subtracts = false;    ///< integers only, to undo a sum
+  bool subtracts = false;    ///< integers only, unchecked
   int64_t first_number = 0;  ///< entries are numbered on from here, in the order of out's memory
 
   Loop<3> loop() const { return {out.shape, {&out.strides, &a.strides, &b.strides}}; }
@@ -24,13 +24,10 @@ struct AddJob {
     const auto survives_cast = [&](DType type) {
       return !checked || type == out.dtype || range_of(out.dtype).contains(range_of(type));
     };
-    return subtracts || !survives_cast(a.dtype) || (!b_is_addend && !survives_cast(b.dtype));
+    return !survives_cast(a.dtype) || (!b_is_addend && !survives_cast(b.dtype));
   }
 
-  ExactAdder exact_adder() const {
-    constexpr Int128 beyond = Int128{1} << 66;
-    return {out.dtype, checked ? range_of(out.dtype) : Range{-beyond, beyond}, subtracts};
-  }
+  ExactAdder exact_adder() const { return {out.dtype, range_of(out.dtype)}; }
 };
 
 inline bool is_constant(const ConstView& view) {

@@ -41,6 +41,8 @@ struct SplitJob {
   LineScales scales;  ///< for floats
   Encoding encoding;
   Planes planes;
+  bool verifies = false;  ///< that the integers lie within `expected`, which was only a guess
+  Limits expected;
 };
 
 /// terms[line] = constant + factor x (the sum of the line's digits, weighted): what the offsets of
@@ -162,6 +164,9 @@ class Backend {
 
   virtual void split(const SplitJob& job) = 0;
   virtual void sum_offsets(const OffsetJob& job) = 0;
+
+  /// Waits, then tells whether a split has met a value that it did not expect since the last call.
+  virtual bool was_surprised() = 0;
 
   virtual void multiply_planes(const PlanesJob& job) = 0;
   virtual void join(const JoinJob& job) = 0;

@@ -20,6 +20,11 @@ struct BlasLayout {
     return std::nullopt;
   }
 
+  /// The leading dimension for a copy, so that its lines start on 16 bytes unless they are short.
+  static int64_t aligned_pitch(int64_t length) {
+    return length < 32 ? length : round_up(length, 4);
+  }
+
  private:
   static std::optional<int> leading_dimension(const ConstMatrix& matrix) {
     // cuBLAS 13.1 gives wrong results on Hopper once a leading dimension spans 2^31 bytes.

@@ -32,6 +32,14 @@ BasicView<Void> slice(BasicView<Void> view, int axis, int64_t first, int64_t cou
   return view;
 }
 
+/// The view that runs the other way along one axis.
+template <class Void>
+BasicView<Void> flipped(BasicView<Void> view, int axis) {
+  view.data = advance(view.data, view.dtype, (view.shape[axis] - 1) * view.strides[axis]);
+  view.strides[axis] = -view.strides[axis];
+  return view;
+}
+
 /// The view whose leading axes are those that `order` names.
 template <class Void>
 BasicView<Void> permuted(const BasicView<Void>& view, const Dims& order) {

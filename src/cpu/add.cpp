@@ -94,7 +94,8 @@ class TiledAdd {
     const int64_t place =
         add_block({staged(block_.a.from(row, col), a_),
                    block_.b.is_constant() ? block_.b : staged(block_.b.from(row, col), b_), sums,
-                   joins_rows_ ? 1 : rows, joins_rows_ ? rows * cols : cols, block_.checked});
+                   joins_rows_ ? 1 : rows, joins_rows_ ? rows * cols : cols, block_.checked,
+                   block_.subtracts});
     if (sums.data != out.data) copy_block(matrix(sums), matrix(out));
     return place < 0 ? -1 : (row + place / cols) * block_.cols + col + place % cols;
   }
@@ -113,7 +114,7 @@ int64_t add_any_block(const AddJob& job, BlockAdd block) {
   if (block.a.step == 0 && block.b.step != 0 && !block.a.is_constant() && !job.subtracts)
     std::swap(block.a, block.b);
   if (job.needs_exact_adder(block.b.is_constant())) return add_exactly(job.exact_adder(), block);
-  const auto& [a, b, out, rows, cols, checked, is_cold] = block;
+  const auto& [a, b, out, rows, cols, checked, subtracts, is_cold] = block;
   const bool needs_cast = a.dtype != out.dtype || (b.dtype != out.dtype && !b.is_constant());
   const bool fills_vectors = cols * size_of(out.dtype) >= long_row_bytes && out.step == 1 &&
                              magnitude(a.step) == 1 && magnitude(b.step) <= 1;
@@ -133,15 +134,28 @@ int64_t add(const AddJob& job) {
                 loop.row_step(i)};
   };
   FirstOverflow overflow;
-  parallel_ranges(count, grain_bytes / bytes, [&](int64_t first, int64_t last) {
+  // The elements from first to last - 1, but of each row only one of `parts` parts.
+  const auto add_range = [&](int64_t first, int64_t last, int part, int parts) {
     int64_t number = job.first_number + first;
-    loop.for_each_block(first, last, [&](const auto& offsets, int64_t rows, int64_t cols) {
-      const int64_t place =
-          add_any_block(job, {rows_of(job.a, offsets, 1), rows_of(job.b, offsets, 2),
-                              rows_of(job.out, offsets, 0), rows, cols, job.checked, is_cold});
-      if (place >= 0) overflow.report(number + place);
+    loop.for_each_block(first, last, [&](auto offsets, int64_t rows, int64_t cols) {
+      const int64_t left = cols * part / parts;
+      const int64_t width = cols * (part + 1) / parts - left;
+      for (int i = 0; i < 3; ++i) offsets[i] += left * loop.step(i);
+      const int64_t place = add_any_block(
+          job, {rows_of(job.a, offsets, 1), rows_of(job.b, offsets, 2),
+                rows_of(job.out, offsets, 0), rows, width, job.checked, job.subtracts, is_cold});
+      if (place >= 0) overflow.report(number + place / width * cols + left + place % width);
       number += rows * cols;
     });
+  };
+  const int threads = threads_for(static_cast<double>(count * bytes), grain_bytes);
+  // Threads with a few rows each would all read every cache line of a transposed operand.
+  const bool shares_columns =
+      threads > 1 && loop.shape[0] < 64 * threads && loop.shape.back() >= 256 * threads &&
+      greater(magnitude(loop.step(1)), magnitude(loop.step(2))) > 2 && loop.shape.size() > 1;
+  parallel_team(threads, [&](int member) {
+    if (shares_columns) return add_range(0, count, member, threads);
+    add_range(count * member / threads, count * (member + 1) / threads, 0, 1);
   });
   return overflow.lowest();
 }

@@ -26,7 +26,12 @@ class CpuBackend final : public Backend {
     return {cpu::scan_floats(a, norms), cpu::scan_floats(b, norms + a.rows)};
   }
 
-  void split(const SplitJob& job) override { cpu::split(job); }
+  void split(const SplitJob& job) override {
+    const Range expected{job.expected.low, job.expected.high};
+    was_surprised_ |= job.verifies && !expected.contains(cpu::scan_integers(job.source));
+    cpu::split(job);
+  }
+  bool was_surprised() override { return std::exchange(was_surprised_, false); }
   void sum_offsets(const OffsetJob& job) override { cpu::sum_offsets(job); }
   void multiply_planes(const PlanesJob& job) override {
     job.for_each_product(cpu::multiply_planes);
@@ -57,6 +62,7 @@ class CpuBackend final : public Backend {
   void note(int64_t overflow) { first_overflow_ = lesser(first_overflow_, overflow); }
 
   int64_t first_overflow_ = no_overflow;
+  bool was_surprised_ = false;
 };
 
 }  // namespace breakeven::cpu

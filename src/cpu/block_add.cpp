@@ -19,11 +19,11 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-enum class Second : uint8_t { varies, repeats_in_a_row, is_constant };
+enum class Second : uint8_t { varies, is_subtracted, repeats_in_a_row, is_constant };
 
 template <class Element, Second Kind>
 struct Adder {
-  static constexpr bool varies = Kind == Second::varies;
+  static constexpr bool varies = Kind == Second::varies || Kind == Second::is_subtracted;
   using Lane = ValueType<Element>;
   using Vector = hn::Vec<hn::ScalableTag<Lane>>;
   static constexpr hn::ScalableTag<Lane> d{};
@@ -45,6 +45,7 @@ struct Adder {
   }
 
   HWY_INLINE Vector sums(Vector x, Vector y, int64_t at, int64_t count) {
+    if constexpr (Kind == Second::is_subtracted) return hn::Sub(x, y);
     const Vector sum = hn::Add(x, y);
     if constexpr (std::is_same_v<Element, Bool>) {
       return hn::Min(hn::Or(x, y), hn::Set(d, 1));
@@ -114,7 +115,8 @@ struct Adder {
 #pragma GCC unroll 4
     for (int64_t at = first; at < count; ++at) {
       const Lane x = a[at * a_step];
-      const Lane y = varies ? b[at * b_step] : addend.value;
+      const Lane y =
+          varies ? negated_if(Kind == Second::is_subtracted, b[at * b_step]) : addend.value;
       out[at * out_step] = same_bits<Lane>(plus(same_bits<Element>(x), same_bits<Element>(y)));
       if (is_checking &&
           HWY_UNLIKELY(Kind == Second::is_constant ? addend.overflows(x) : wraps(x, y))) {
@@ -128,17 +130,18 @@ struct Adder {
 template <class Element, Second Kind>
 HWY_NOINLINE int64_t add_typed(const BlockAdd& given) {
   using Lane = ValueType<Element>;
-  const auto [a, b, out, rows, cols, checked, is_cold] = given;
+  const auto [a, b, out, rows, cols, checked, subtracts, is_cold] = given;
   Adder<Element, Kind> adder{static_cast<const Lane*>(a.data),
                              static_cast<const Lane*>(b.data),
                              static_cast<Lane*>(out.data),
                              {},
                              checked};
   if (Kind == Second::is_constant) adder.addend = Addend<Lane>::of(b.data, b.dtype);
+  adder.addend.value = negated_if(subtracts, adder.addend.value);
   const bool is_dense = cols >= 8 && a.step == 1 && out.step == 1 && (b.step == 1 || b.step == 0);
   int64_t first_overflow = -1;
   for (int64_t row = 0; row < rows; ++row) {
-    if (Kind == Second::repeats_in_a_row) adder.addend.value = *adder.b;
+    if (Kind == Second::repeats_in_a_row) adder.addend.value = negated_if(subtracts, *adder.b);
     is_dense ? adder.add_dense(cols, is_cold) : adder.add_strided(cols, a.step, b.step, out.step);
     if (HWY_UNLIKELY(adder.first_overflow >= 0))
       first_overflow = row * cols + std::exchange(adder.first_overflow, -1);
@@ -152,8 +155,11 @@ HWY_NOINLINE int64_t add_typed(const BlockAdd& given) {
 int64_t add_any(const BlockAdd& block) {
   return visit(block.out.dtype, [&](auto tag) {
     if (block.b.is_constant()) return add_typed<BE_TYPE(tag), Second::is_constant>(block);
-    return block.b.step == 0 ? add_typed<BE_TYPE(tag), Second::repeats_in_a_row>(block)
-                             : add_typed<BE_TYPE(tag), Second::varies>(block);
+    if (block.b.step == 0) return add_typed<BE_TYPE(tag), Second::repeats_in_a_row>(block);
+    if constexpr (std::is_integral_v<BE_TYPE(tag)>) {
+      if (block.subtracts) return add_typed<BE_TYPE(tag), Second::is_subtracted>(block);
+    }
+    return add_typed<BE_TYPE(tag), Second::varies>(block);
   });
 }
 

@@ -21,7 +21,7 @@ struct Rows {
   bool is_constant() const { return step == 0 && row_step == 0; }
 };
 
-/// All three have one type, except that a constant b may have any. `out` may be `a`.
+/// All three have one type, except that a constant b may have any. `out` may be an operand.
 struct BlockAdd {
   Rows<const void> a;
   Rows<const void> b;
@@ -29,6 +29,7 @@ struct BlockAdd {
   int64_t rows;
   int64_t cols;
   bool checked;
+  bool subtracts;
   bool is_cold = false;  ///< part of a job too large for the cache
 };
 

@@ -56,7 +56,7 @@ int64_t store_fitting_rows(const Sink sink, int64_t first, int64_t last, const V
       for (int64_t row = first; row < last; first = ++row) {
         Bits* __restrict target = sink.out.at<Bits>(row, 0);
         for (int64_t col = 0; col < sink.out.cols; ++col)
-          target[col * step] = static_cast<Bits>(value(row, col).word[0]);
+          target[col * step] = cast_element<Bits>(value(row, col).word[0]);
         if (!sink.checked) continue;
         uint64_t misfits = 0;
         for (int64_t col = 0; col < sink.out.cols; ++col)
@@ -73,7 +73,11 @@ int64_t store_fitting_rows(const Sink sink, int64_t first, int64_t last, const V
 /// Delivers value(row, col) for rows first to last - 1 of a sink.
 template <class Value>
 int64_t deliver_rows(const Sink& sink, int64_t first, int64_t last, const Value& value) {
-  if (!sink.carry.is_used() && !is_float(sink.out.dtype) && sink.out.dtype != DType::boolean) {
+  if (!sink.carry.is_used() && !is_float(sink.out.dtype)) {
+    if (sink.out.dtype == DType::boolean) {
+      store_fitting_rows<Bool>(sink, first, last, value);
+      return no_overflow;
+    }
     first = visit_bits(sink.out.dtype, [&](auto tag) {
       return store_fitting_rows<BE_TYPE(tag)>(sink, first, last, value);
     });

@@ -54,6 +54,42 @@ int64_t word_product(const DirectJob& job) {
                               [](const Block<Word>& block) { multiply_words(block); });
 }
 
+template <class Word, class Element>
+int64_t scaled_rows(const DirectJob& job) {
+  std::array<std::array<Word, max_scaled_lines>, max_scaled_rows> sums;
+  std::array<Word, chunk_depth> factors;
+  const ConstMatrix b = job.b;
+  const auto add_rows = [&](auto step) {
+    for (int64_t row = 0; row < job.a.rows; ++row) std::fill_n(sums[row].begin(), b.rows, 0);
+    for (int64_t first = 0; first < b.cols; first += chunk_depth) {
+      for (int64_t row = 0; row < job.a.rows; ++row) {
+        const ConstMatrix line = job.a.block(row, first, 1, chunk_depth);
+        gather_integers(line, factors.data(), 0);
+        Word* __restrict sum = sums[row].data();
+        const auto add = [&](int64_t p, auto count) {
+          const Element* terms = b.at<Element>(0, first + p);
+          const int64_t width = b.rows;
+          const int64_t pitch = b.col_stride;
+#pragma omp simd
+          for (int64_t i = 0; i < width; ++i) {
+            for (int j = 0; j < decltype(count)::value; ++j)
+              sum[i] += factors[p + j] * static_cast<Word>(value_of(terms[j * pitch + i * step]));
+          }
+        };
+        int64_t p = 0;
+        for (; p + 4 <= line.cols; p += 4) add(p, std::integral_constant<int, 4>());
+        for (; p < line.cols; ++p) add(p, std::integral_constant<int, 1>());
+      }
+    }
+  };
+  vectorized([&] {
+    if (b.row_stride == 1) return add_rows(std::integral_constant<int64_t, 1>());
+    b.row_stride == -1 ? add_rows(std::integral_constant<int64_t, -1>()) : add_rows(b.row_stride);
+  });
+  return deliver_rows(job.sink, 0, job.a.rows,
+                      [&](int64_t row, int64_t col) { return sign_extended(sums[row][col]); });
+}
+
 /// A chunk of some lines, as words.
 template <class Word>
 struct Chunk {
@@ -140,6 +176,13 @@ int64_t blocked_pair_tile(const DirectJob& job) {
     });
   };
   return packed_product<uint32_t>(job, widen, multiply_pairs);
+}
+
+int64_t scaled_rows_tile(const DirectJob& job) {
+  return visit_integer(job.b.dtype, [&](auto tag) {
+    return job.words == 0 ? scaled_rows<uint32_t, BE_TYPE(tag)>(job)
+                          : scaled_rows<uint64_t, BE_TYPE(tag)>(job);
+  });
 }
 
 int64_t dot_tile(const DirectJob& job) {

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "backend/blas_layout.hpp"
+#include "core/seating.hpp"
 #include "core/threads.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/kernels.hpp"
@@ -25,9 +26,15 @@ void matrix_by_vector(Gemv gemv, const ConstMatrix& lines, const ConstMatrix& ve
        step(out.rows, out.row_stride));
 }
 
-template <class Float, class Gemm, class Gemv>
-void blas_product(Gemm gemm, Gemv gemv, const ConstMatrix& a, const ConstMatrix& b,
+template <class Float, class Gemm, class Gemv, class Dot>
+void blas_product(Gemm gemm, Gemv gemv, Dot dot, const ConstMatrix& a, const ConstMatrix& b,
                   const Matrix& out, Float beta) {
+  if (a.rows == 1 && b.rows == 1 && a.cols > 1) {
+    Float& result = *out.at<Float>(0, 0);
+    result = dot(a.cols, a.at<Float>(0, 0), a.col_stride, b.at<Float>(0, 0), b.col_stride) +
+             (beta == 0 ? 0 : result);
+    return;
+  }
   if (b.rows == 1) return matrix_by_vector(gemv, a, b, out, beta);
   if (a.rows == 1) return matrix_by_vector(gemv, b, a, out.transposed(), beta);
   const BlasLayout a_layout = BlasLayout::of(a).value();
@@ -37,21 +44,28 @@ void blas_product(Gemm gemm, Gemv gemv, const ConstMatrix& a, const ConstMatrix&
        beta, out.at<Float>(0, 0), out.row_stride);
 }
 
+/// The libraries share a product among threads from about this size.
+void prepare_threads(const ConstMatrix& a, const ConstMatrix& b) {
+  if (a.rows * a.cols >= 400'000 / b.rows) seat_threads();
+}
+
 }  // namespace
 
 void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                      bool accumulate) {
   const ThreadLimit limit(thread_count());
+  prepare_threads(a, b);
   if (out.dtype == DType::float32) {
-    blas_product<float>(cblas_sgemm, cblas_sgemv, a, b, out, accumulate ? 1 : 0);
+    blas_product<float>(cblas_sgemm, cblas_sgemv, cblas_sdot, a, b, out, accumulate ? 1 : 0);
   } else {
-    blas_product<double>(cblas_dgemm, cblas_dgemv, a, b, out, accumulate ? 1 : 0);
+    blas_product<double>(cblas_dgemm, cblas_dgemv, cblas_ddot, a, b, out, accumulate ? 1 : 0);
   }
 }
 
 void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
   if (isa().matrix == MatrixIsa::none) return multiply_planes_by_pairs(a, b, out);
   const ThreadLimit limit(thread_count());
+  prepare_threads(a, b);
   const int32_t no_offset = 0;
   // This entry point is exact. oneDNN's matmul primitive rounds sums above 2^24.
   const dnnl_status_t status = dnnl_gemm_s8s8s32(

@@ -41,9 +41,9 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
     };
     if (whole > 0 && step == 1)
       vectorized([&] { add_whole(std::integral_constant<int64_t, 1>()); });
-    if (whole > 0 && step == -1)
-      vectorized([&] { add_whole(std::integral_constant<int64_t, -1>()); });
-    if (whole > 0 && magnitude(step) != 1) vectorized([&] { add_whole(step); });
+    if (whole > 0 && step == 2)
+      vectorized([&] { add_whole(std::integral_constant<int64_t, 2>()); });
+    if (whole > 0 && step != 1 && step != 2) vectorized([&] { add_whole(step); });
     Partial<Number> rest;
     for (int64_t at = whole; at < length; ++at) rest.add(run[at * step]);
     sum.add(rest);
@@ -81,10 +81,31 @@ struct Band {
   }
 };
 
-/// Up to a band of neighbouring sums, each over its terms from first to last - 1.
+/// Sums at equal steps, in the three arrays of SumJob::kept.
+struct Run {
+  Loop<3>::Offsets first;
+  Loop<3>::Offsets step;
+  int64_t count;
+};
+
+/// Short rows of sums are taken by columns.
+void for_each_run(const Loop<3>& kept, int64_t first, int64_t last, const auto& visit_run) {
+  kept.for_each_block(first, last, [&](const auto& offsets, int64_t rows, int64_t cols) {
+    Run run{offsets, {kept.step(0), kept.step(1), kept.step(2)}, cols};
+    Run runs{offsets, {kept.row_step(0), kept.row_step(1), kept.row_step(2)}, rows};
+    if (cols < 16 && rows > cols) std::swap(run, runs);
+    for (; runs.count > 0; --runs.count) {
+      visit_run(run);
+      for (int i = 0; i < 3; ++i) run.first[i] += runs.step[i];
+    }
+  });
+}
+
+/// Each sum of a run, over its terms from first to last - 1.
 template <class Element>
-void sum_across(const Element* terms, const SumJob& job, int64_t count, int64_t first, int64_t last,
-                Band<Element>& sums) {
+void sum_across(const Element* terms, const SumJob& job, const Run& run, int64_t first,
+                int64_t last, Band<Element>& sums) {
+  const int64_t count = run.count;
   std::fill_n(sums.main.begin(), count, 0);
   if (sums.has_extra) std::fill_n(sums.extra.begin(), count, 0);
   job.reduced.for_each_run(first, last, [&](const auto& offsets, int64_t length) {
@@ -107,34 +128,48 @@ void sum_across(const Element* terms, const SumJob& job, int64_t count, int64_t 
       for (; at < length; ++at) add(at, std::integral_constant<int, 1>());
     };
     vectorized([&] {
-      job.kept.step(1) == 1 ? add_rows(std::integral_constant<int64_t, 1>())
-                            : add_rows(job.kept.step(1));
+      run.step[1] == 1 ? add_rows(std::integral_constant<int64_t, 1>()) : add_rows(run.step[1]);
     });
   });
 }
 
 /// Returns the number of the first sum that overflowed.
-template <class Element, class Sums>
-int64_t finish_sums(const SumSink sink, int64_t number, int64_t offset, int64_t step, int64_t count,
-                    const Sums& totals) {
+template <class Element, class Totals>
+int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
   using Usual = std::conditional_t<std::is_floating_point_v<Element>, Element, int64_t>;
-  const bool is_usual = is_float(sink.dtype) == std::is_floating_point_v<Element> &&
-                        size_of(sink.dtype) == sizeof(Usual);
-  const bool may_overflow =
-      sink.checked && (sizeof(Element) == 8 || (std::is_signed_v<Element> && sink.limits.low == 0));
+  bool is_plain = is_float(sink.dtype) == std::is_floating_point_v<Element> &&
+                  size_of(sink.dtype) == sizeof(Usual) && sink.is_first && sink.is_last;
+  if constexpr (!std::is_floating_point_v<Element>) {
+    const bool may_overflow =
+        sizeof(Element) == 8 || (std::is_signed_v<Element> && sink.limits.low == 0);
+    if (is_plain && sink.checked && may_overflow) {
+      vectorized([=, &total, &is_plain] {
+        uint64_t misfits = 0;
+        for (int64_t i = 0; i < run.count; ++i) {
+          const auto [main, extra] = total(i);
+          // The whole sum over 2^32. Long terms have their high halves in `extra`.
+          const uint64_t top = sizeof(Element) == 8 ? extra + ((main - (extra << 32)) >> 32)
+                                                    : static_cast<int64_t>(main) >> 32;
+          misfits |= (top - (sink.limits.low >> 32)) >> 32;
+        }
+        is_plain = misfits == 0;
+      });
+    }
+  }
   int64_t first_overflow = no_overflow;
-  if (!is_usual || may_overflow || !sink.is_first || !sink.is_last || step != 1) {
-    for (int64_t i = 0; i < count; ++i)
-      sink.finish(number + i, offset + i * step, totals[i], first_overflow);
+  if (!is_plain) {
+    for (int64_t i = 0; i < run.count; ++i)
+      sink.finish(run.first[0] + i * run.step[0], run.first[2] + i * run.step[2], total(i),
+                  first_overflow);
     return first_overflow;
   }
-  // With a sink whose choices are constants, the loop has no branches.
-  vectorized([=, &totals] {
-    const SumSink plain{.out = sink.out, .dtype = dtype_of<Usual>()};
-    int64_t unused = no_overflow;
+  const auto store = [=, &total](auto step) {
+    Usual* __restrict out = static_cast<Usual*>(sink.out) + run.first[2];
 #pragma omp simd
-    for (int64_t i = 0; i < count; ++i) plain.finish(0, offset + i, totals[i], unused);
-  });
+    for (int64_t i = 0; i < run.count; ++i) out[i * step] = static_cast<Usual>(total(i).value());
+  };
+  vectorized(
+      [&] { run.step[2] == 1 ? store(std::integral_constant<int64_t, 1>()) : store(run.step[2]); });
   return no_overflow;
 }
 
@@ -157,9 +192,8 @@ int64_t sum_elements(const SumJob& job) {
   if (slices > 1) memory = allocate_host_scratch(slices * sums * sizeof(Sum));
   auto* partials = static_cast<Sum*>(memory.get());
   FirstOverflow overflow;
-  const auto finish = [&](int64_t number, int64_t offset, int64_t count, const auto& totals) {
-    overflow.report(
-        finish_sums<Element>(job.sink, number, offset, job.kept.step(2), count, totals));
+  const auto finish = [&](const Run& run, const auto& total) {
+    overflow.report(finish_sums<Element>(job.sink, run, total));
   };
 
   const auto run_task = [&](int64_t task) {
@@ -167,21 +201,16 @@ int64_t sum_elements(const SumJob& job) {
     const int64_t first = lesser(depth, slice * slice_depth);
     const int64_t last = lesser(depth, first + slice_depth);
     const int64_t start = task % groups * width;
-    job.kept.for_each_run(
-        start, lesser(sums, start + width), [&](const auto& offsets, int64_t count) {
-          const Element* terms = static_cast<const Element*>(job.terms) + offsets[1];
-          Band<Element> across;
-          if (!is_along) sum_across(terms, job, count, first, last, across);
-          if (!is_along && slices == 1) return finish(offsets[0], offsets[2], count, across);
-          alignas(Sum) std::array<std::byte, band * sizeof(Sum)> room;
-          Sum* totals = slices > 1 ? partials + slice * sums + offsets[0]
-                                   : reinterpret_cast<Sum*>(room.data());
-          for (int64_t i = 0; i < count; ++i) {
-            totals[i] = is_along ? sum_along(terms + i * job.kept.step(1), job.reduced, first, last)
-                                 : across[i];
-          }
-          if (slices == 1) finish(offsets[0], offsets[2], count, totals);
-        });
+    for_each_run(job.kept, start, lesser(sums, start + width), [&](const Run& run) {
+      const Element* terms = static_cast<const Element*>(job.terms) + run.first[1];
+      Band<Element> totals;
+      if (!is_along) sum_across(terms, job, run, first, last, totals);
+      for (int64_t i = 0; is_along && i < run.count; ++i)
+        totals.set(i, sum_along(terms + i * run.step[1], job.reduced, first, last));
+      if (slices == 1) return finish(run, [&](int64_t i) { return totals[i]; });
+      for (int64_t i = 0; i < run.count; ++i)
+        partials[slice * sums + run.first[0] + i * run.step[0]] = totals[i];
+    });
   };
   const int64_t task_terms = width * greater<int64_t>(1, depth / slices);
   parallel_ranges(groups * slices, greater<int64_t>(1, grain / task_terms),
@@ -194,8 +223,8 @@ int64_t sum_elements(const SumJob& job) {
     for (int64_t slice = 1; slice < slices; ++slice) {
       for (int64_t i = first; i < last; ++i) partials[i].add(partials[slice * sums + i]);
     }
-    job.kept.for_each_run(first, last, [&](const auto& offsets, int64_t count) {
-      finish(offsets[0], offsets[2], count, partials + offsets[0]);
+    for_each_run(job.kept, first, last, [&](const Run& run) {
+      finish(run, [&](int64_t i) { return partials[run.first[0] + i * run.step[0]]; });
     });
   });
   return overflow.lowest();

@@ -52,6 +52,7 @@ struct StridedAdd {
   ExactAdder adder;
   int64_t first_number;
   bool checked;
+  bool subtracts;
 };
 
 /// Any types and layouts. T is the result's type, or Int128 where that cannot hold the operands.
@@ -74,7 +75,7 @@ __global__ void __launch_bounds__(block_size)
     if constexpr (std::is_same_v<T, Int128>) {
       if (i < strip.count && !job.adder.add(a[i], b[i], job.out, target)) wrong = i;
     } else if (i < strip.count) {
-      static_cast<T*>(job.out)[target] = plus(a[i], b[i]);
+      static_cast<T*>(job.out)[target] = plus(a[i], negated_if(job.subtracts, b[i]));
       if (job.b == nullptr ? job.addend.overflows(a[i]) : wraps(a[i], b[i])) wrong = i;
     }
   }
@@ -124,7 +125,8 @@ void add(const Queue& queue, const AddJob& job) {
                                 addend,
                                 job.exact_adder(),
                                 job.first_number,
-                                job.checked};
+                                job.checked,
+                                job.subtracts};
     launch(queue, add_strips<T>, strided.strips.blocks(), strided, queue.overflow);
   };
   job.needs_exact_adder(is_constant) ? add_as(Tag<Int128>()) : visit(job.out.dtype, add_as);

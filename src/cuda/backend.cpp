@@ -39,6 +39,10 @@ class CudaBackend final : public GpuBackend {
   }
 
   void split(const SplitJob& job) override { cuda::split(queue(), job); }
+  bool was_surprised() override {
+    wait();
+    return context_.take(queue().surprise) != no_overflow;
+  }
   void sum_offsets(const OffsetJob& job) override { cuda::sum_offsets(queue(), job); }
   void multiply_planes(const PlanesJob& job) override {
     if (fuses_planes(usable_gpu(context_.index()))) return multiply_fused(queue(), job);
@@ -71,7 +75,7 @@ class CudaBackend final : public GpuBackend {
   int64_t finish() override {
     wait();
     is_finished_ = true;
-    return context_.take_overflow();
+    return context_.take(context_.queue().overflow);
   }
 
  private:

@@ -63,15 +63,15 @@ Context::Context(int index)
     : index_(index),
       stream_(make_stream()),
       pool_(make_pool(index)),
-      mailbox_(make_pinned(Queue::mailbox_bytes + sizeof(int))),
-      first_overflow_(make_device_memory(sizeof(long long))) {
-  auto* flag = static_cast<char*>(mailbox_.get()) + Queue::mailbox_bytes;
-  queue_ = {stream_.get(),
-            usable_gpu(index).multiprocessors,
-            {static_cast<long long*>(first_overflow_.get()), reinterpret_cast<int*>(flag)},
-            mailbox_.get(),
-            [this](int64_t bytes) { return allocate(bytes); }};
-  reset_overflow();
+      mailbox_(make_pinned(Queue::mailbox_bytes + 2 * sizeof(int))),
+      reports_(make_device_memory(2 * sizeof(long long))) {
+  auto* firsts = static_cast<long long*>(reports_.get());
+  auto* flags = static_cast<int*>(mailbox_.get()) + Queue::mailbox_bytes / sizeof(int);
+  queue_ = {stream_.get(),   usable_gpu(index).multiprocessors,
+            {firsts, flags}, {firsts + 1, flags + 1},
+            mailbox_.get(),  [this](int64_t bytes) { return allocate(bytes); }};
+  reset(queue_.overflow);
+  reset(queue_.surprise);
 }
 
 Cublas& Context::cublas() { return cublas_ ? *cublas_ : cublas_.emplace(stream_.get()); }
@@ -119,22 +119,21 @@ void Context::release_memory() {
   stager_.reset();
 }
 
-int64_t Context::take_overflow() {
-  if (*queue_.overflow.flag == 0) return no_overflow;
+int64_t Context::take(const OverflowReport& report) {
+  if (*report.flag == 0) return no_overflow;
   int64_t first = 0;
-  check(cudaMemcpyAsync(&first, queue_.overflow.first, sizeof first, cudaMemcpyDeviceToHost,
-                        stream_.get()),
+  check(cudaMemcpyAsync(&first, report.first, sizeof first, cudaMemcpyDeviceToHost, stream_.get()),
         "reading a result");
-  reset_overflow();
+  reset(report);
   return first;
 }
 
-void Context::reset_overflow() {
-  check(cudaMemcpyAsync(queue_.overflow.first, &no_overflow, sizeof no_overflow,
-                        cudaMemcpyHostToDevice, stream_.get()),
+void Context::reset(const OverflowReport& report) const {
+  check(cudaMemcpyAsync(report.first, &no_overflow, sizeof no_overflow, cudaMemcpyHostToDevice,
+                        stream_.get()),
         "starting the GPU");
   queue_.wait();
-  *queue_.overflow.flag = 0;
+  *report.flag = 0;
 }
 
 }  // namespace breakeven::cuda

@@ -30,19 +30,19 @@ class Context {
   void release_memory();
 
   /// Call when the stream is idle.
-  int64_t take_overflow();
+  int64_t take(const OverflowReport& report);
 
  private:
   explicit Context(int index);
   Buffer allocate(int64_t bytes);
-  void reset_overflow();
+  void reset(const OverflowReport& report) const;
 
   int index_;
   std::mutex mutex_;
   Stream stream_;
   MemoryPool pool_;  ///< empty where the driver has no stream-ordered allocator
   PinnedMemory mailbox_;
-  DeviceMemory first_overflow_;
+  DeviceMemory reports_;
   Queue queue_;
   std::optional<Cublas> cublas_;
   std::optional<Stager> stager_;

@@ -51,6 +51,9 @@ struct Library {
   decltype(&cublasDestroy_v2) destroy = find<decltype(destroy)>("cublasDestroy_v2");
   decltype(&cublasSetStream_v2) set_stream = find<decltype(set_stream)>("cublasSetStream_v2");
   decltype(&cublasGetStatusString) describe = find<decltype(describe)>("cublasGetStatusString");
+  decltype(&cublasSetPointerMode_v2) set_pointer_mode =
+      find<decltype(set_pointer_mode)>("cublasSetPointerMode_v2");
+  decltype(&cublasDotEx_64) dot = find<decltype(dot)>("cublasDotEx_64");
   GemmEx gemm = find<GemmEx>("cublasGemmEx");
   BatchedGemmEx batched_gemm = find<BatchedGemmEx>("cublasGemmStridedBatchedEx");
 };
@@ -103,6 +106,16 @@ void gemm(cublasHandle_t handle, const ConstMatrix& a, const ConstMatrix& b, con
         "multiplying");
 }
 
+/// Twice as fast as the same through gemm.
+void dot(cublasHandle_t handle, const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
+  const cudaDataType type = a.dtype == DType::float32 ? CUDA_R_32F : CUDA_R_64F;
+  check(library().set_pointer_mode(handle, CUBLAS_POINTER_MODE_DEVICE), "multiplying");
+  const cublasStatus_t status = library().dot(handle, a.cols, a.data, type, a.col_stride, b.data,
+                                              type, b.col_stride, out.data, type, type);
+  check(library().set_pointer_mode(handle, CUBLAS_POINTER_MODE_HOST), "multiplying");
+  check(status, "multiplying");
+}
+
 }  // namespace
 
 Cublas::Cublas(cudaStream_t stream) {
@@ -117,6 +130,8 @@ void Cublas::multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& 
                       bool accumulate, const Batch& batch) {
   if (a.dtype == DType::int8) {
     gemm<int32_t>(handle_, a, b, out, accumulate, batch, CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I);
+  } else if (out.rows * out.cols * batch.count == 1 && a.cols > 1 && !accumulate) {
+    dot(handle_, a, b, out);
   } else if (a.dtype == DType::float32) {
     gemm<float>(handle_, a, b, out, accumulate, batch, CUDA_R_32F, CUDA_R_32F,
                 must_be_pedantic() ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F);

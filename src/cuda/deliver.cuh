@@ -13,6 +13,9 @@ __device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_
   if (sink.only_truncates()) {
     BE_UNROLL
     for (int i = 0; i < Count; ++i) bits[i] = values[i].word[0];
+  } else if (sink.out.dtype == DType::boolean && !sink.carry.is_used()) {
+    BE_UNROLL
+    for (int i = 0; i < Count; ++i) bits[i] = values[i].word[0] != 0 ? 1 : 0;
   } else if (MayBeFloat && Words <= 2 && is_float(sink.out.dtype) && !sink.carry.is_used()) {
     // With no branch between the entries, they share the row's scale and their loads overlap.
     visit_float(sink.out.dtype, [&](auto tag) {

@@ -64,62 +64,88 @@ __device__ void load_words(const ConstMatrix& lines, int64_t line, int64_t col, 
 }
 
 constexpr int tile_depth = 16;
-constexpr int tile_threads = 16;  // along each side
+constexpr int lines_at_once = block_size / tile_depth;
 
-/// Entries along each side of a thread's patch: wide sums need the registers.
+/// A block's tile of the result: `Across` threads to a row, each with a square patch of entries.
+template <int Across, int Patch>
+struct TileShape {
+  static constexpr int across = Across;
+  static constexpr int patch = Patch;
+  static constexpr int height = block_size / Across * Patch;
+  static constexpr int width = Across * Patch;
+
+  static int64_t count(const DirectJob& job) {
+    return ceil_div(job.a.rows, height) * ceil_div(job.b.rows, width);
+  }
+};
+using LargeTile = TileShape<16, 4>;
+using TallTile = TileShape<8, 4>;
+using SmallTile = TileShape<16, 2>;
+
+/// Calls visitor(shape) with the one that the result fills best. Wide sums need the registers.
 template <int Words>
-constexpr int patch = Words <= 1 ? 4 : 2;
+void visit_tile_shape(const DirectJob& job, const auto& visitor) {
+  if constexpr (Words <= 1) {
+    if (job.b.rows > TallTile::width) return visitor(LargeTile());
+    if (job.a.rows > LargeTile::height) return visitor(TallTile());
+  }
+  visitor(SmallTile());
+}
 
 /// A thread's share of a tile of lines on its way to shared memory, where it is [col][line].
-template <class Word, int Patch>
+template <class Word, int Lines>
 struct TileLoader {
-  static constexpr int edge = tile_threads * Patch;
-  using Tile = Word[tile_depth][edge + 4];
-  Word words[Patch];
+  using Tile = Word[tile_depth][Lines + 4];
+  Word words[Lines / lines_at_once];
 
   __device__ static int line(const ConstMatrix& lines) {
-    return lines.is_row_major() ? threadIdx.x / tile_depth : threadIdx.x % tile_threads;
+    return lines.is_row_major() ? threadIdx.x / tile_depth : threadIdx.x % lines_at_once;
   }
   __device__ static int col(const ConstMatrix& lines) {
-    return lines.is_row_major() ? threadIdx.x % tile_depth : threadIdx.x / tile_threads;
+    return lines.is_row_major() ? threadIdx.x % tile_depth : threadIdx.x / lines_at_once;
   }
 
   __device__ void fetch(const ConstMatrix& lines, int64_t first_line, int64_t first, int64_t last) {
     const int64_t mine = first_line + line(lines);
-    const int64_t valid = first + col(lines) < last ? ceil_div(lines.rows - mine, tile_threads) : 0;
-    load_words(lines, mine, first + col(lines), tile_threads * lines.row_stride, valid, words);
+    const int64_t valid =
+        first + col(lines) < last ? ceil_div(lines.rows - mine, lines_at_once) : 0;
+    load_words(lines, mine, first + col(lines), lines_at_once * lines.row_stride, valid, words);
   }
   __device__ void store(const ConstMatrix& lines, Tile& tile) const {
     BE_UNROLL
-    for (int i = 0; i < Patch; ++i) tile[col(lines)][line(lines) + i * tile_threads] = words[i];
+    for (int i = 0; i < Lines / lines_at_once; ++i)
+      tile[col(lines)][line(lines) + i * lines_at_once] = words[i];
   }
 };
 
-template <int Words>
+template <int Words, class Shape>
 __device__ __forceinline__ void multiply_tile(const DirectJob& job, unsigned tile,
                                               const Slicing& slicing,
                                               const OverflowReport& overflow) {
-  constexpr int side = patch<Words>;
+  constexpr int side = Shape::patch;
   using Word = typename Sum<Words>::Word;
-  using Loader = TileLoader<Word, side>;
+  using ALoader = TileLoader<Word, Shape::height>;
+  using BLoader = TileLoader<Word, Shape::width>;
   using Run = Pack<Word, side>;
-  __shared__ __align__(16) typename Loader::Tile a_tile;
-  __shared__ __align__(16) typename Loader::Tile b_tile;
-  const auto across = static_cast<unsigned>(ceil_div(job.b.rows, Loader::edge));
-  const int64_t first_row = int64_t{tile / across} * Loader::edge;
-  const int64_t first_col = int64_t{tile % across} * Loader::edge;
-  const int my_row = threadIdx.x / tile_threads * side;
-  const int my_col = threadIdx.x % tile_threads * side;
+  __shared__ __align__(16) typename ALoader::Tile a_tile;
+  __shared__ __align__(16) typename BLoader::Tile b_tile;
+  const auto across = static_cast<unsigned>(ceil_div(job.b.rows, Shape::width));
+  const int64_t first_row = int64_t{tile / across} * Shape::height;
+  const int64_t first_col = int64_t{tile % across} * Shape::width;
+  const int my_row = threadIdx.x / Shape::across * side;
+  const int my_col = threadIdx.x % Shape::across * side;
   const int64_t last = slicing.last(job);
 
   Sum<Words> sums[side][side];
-  Loader a_next;
-  Loader b_next;
+  ALoader a_next;
+  BLoader b_next;
   // Each round multiplies one chunk while the next is on its way from memory.
   for (int64_t next = slicing.first();; next += tile_depth) {
-    a_next.fetch(job.a, first_row, next, last);
-    b_next.fetch(job.b, first_col, next, last);
-    if (next > slicing.first()) {
+    if (next < last) {
+      a_next.fetch(job.a, first_row, next, last);
+      b_next.fetch(job.b, first_col, next, last);
+    }
+    if (next > slicing.first() && first_row + my_row < job.a.rows) {
       const auto depth = static_cast<int>(lesser<int64_t>(tile_depth, last - next + tile_depth));
 #pragma unroll 4
       for (int p = 0; p < depth; ++p) {
@@ -149,19 +175,19 @@ __device__ __forceinline__ void multiply_tile(const DirectJob& job, unsigned til
   }
 }
 
-template <int Words>
+template <int Words, class Shape>
 __global__ void __launch_bounds__(block_size)
     multiply_tiles(const __grid_constant__ DirectJob job, Slicing slicing,
                    OverflowReport overflow) {
-  multiply_tile<Words>(job, blockIdx.x, slicing, overflow);
+  multiply_tile<Words, Shape>(job, blockIdx.x, slicing, overflow);
 }
 
-template <int Words>
+template <int Words, class Shape>
 __global__ void __launch_bounds__(block_size)
     multiply_batch_tiles(const __grid_constant__ DirectJob first, Batch batch, unsigned tiles_each,
                          OverflowReport overflow) {
-  multiply_tile<Words>(batch.job(first, blockIdx.x / tiles_each), blockIdx.x % tiles_each,
-                       {first.a.cols, nullptr}, overflow);
+  multiply_tile<Words, Shape>(batch.job(first, blockIdx.x / tiles_each), blockIdx.x % tiles_each,
+                              {first.a.cols, nullptr}, overflow);
 }
 
 /// One thread an entry, for matrices that would leave a tile mostly empty.
@@ -275,13 +301,14 @@ template <int Words>
 void multiply(const Queue& queue, const DirectJob& job) {
   const int64_t few = lesser(job.a.rows, job.b.rows);
   if (few > 8) {
-    constexpr int edge = tile_threads * patch<Words>;
-    // Slices this deep keep the partial sums smaller than the operands.
-    sliced(queue, job, ceil_div(job.a.rows, edge) * ceil_div(job.b.rows, edge),
-           greater<int64_t>(128, 4 * few), [&](dim3 grid, const Slicing& slicing) {
-             launch(queue, multiply_tiles<Words>, grid, job, slicing, queue.overflow);
-           });
-    return;
+    return visit_tile_shape<Words>(job, [&](auto shape) {
+      // Slices this deep keep the partial sums smaller than the operands.
+      sliced(queue, job, shape.count(job), greater<int64_t>(128, 4 * few),
+             [&](dim3 grid, const Slicing& slicing) {
+               launch(queue, multiply_tiles<Words, decltype(shape)>, grid, job, slicing,
+                      queue.overflow);
+             });
+    });
   }
   const ConstMatrix& larger = job.a.rows >= job.b.rows ? job.a : job.b;
   const Sharing sharing = share(larger);
@@ -295,15 +322,16 @@ void multiply(const Queue& queue, const DirectJob& job) {
 
 template <int Words>
 void multiply(const Queue& queue, const DirectJob& job, const Batch& batch) {
-  constexpr int edge = tile_threads * patch<Words>;
-  if (lesser(job.a.rows, job.b.rows) <= edge / 3) {
+  if (lesser(job.a.rows, job.b.rows) <= SmallTile::width / 2) {
     return launch(queue, multiply_batch_entries<Words>,
                   ceil_div(batch.count * job.a.rows * job.b.rows, block_size), job, batch,
                   queue.overflow);
   }
-  const auto tiles = static_cast<unsigned>(ceil_div(job.a.rows, edge) * ceil_div(job.b.rows, edge));
-  launch(queue, multiply_batch_tiles<Words>, batch.count * tiles, job, batch, tiles,
-         queue.overflow);
+  visit_tile_shape<Words>(job, [&](auto shape) {
+    const auto tiles = static_cast<unsigned>(shape.count(job));
+    launch(queue, multiply_batch_tiles<Words, decltype(shape)>, batch.count * tiles, job, batch,
+           tiles, queue.overflow);
+  });
 }
 
 }  // namespace

@@ -1,9 +1,22 @@
+#include <bit>
+
 #include "cuda/deliver.cuh"
 
 namespace breakeven::cuda {
 namespace {
 
 constexpr int run_length = 4;
+
+/// The row and column at which this thread's `length` neighbouring entries start.
+__device__ std::array<int64_t, 2> run_of(const Sink& sink, int length) {
+  const auto runs_per_row = static_cast<unsigned>(ceil_div(sink.out.cols, length));
+  const unsigned run = blockIdx.x * block_size + threadIdx.x;
+  return {run / runs_per_row, run % runs_per_row * length};
+}
+
+int64_t blocks_for_runs(const Sink& sink, int length) {
+  return ceil_div(sink.out.rows * ceil_div(sink.out.cols, length), block_size);
+}
 
 /// A thread takes four neighbouring entries. Rows of products are padded, so it may read past the
 /// end.
@@ -13,10 +26,7 @@ __global__ void __launch_bounds__(block_size)
   using Run = Pack<int32_t, run_length>;
   constexpr int loads_in_flight = 4;
   const Joining& joining = job.joining;
-  const auto runs_per_row = static_cast<unsigned>(ceil_div(job.sink.out.cols, run_length));
-  const unsigned run = blockIdx.x * block_size + threadIdx.x;
-  const int64_t row = run / runs_per_row;
-  const int64_t col = run % runs_per_row * run_length;
+  const auto [row, col] = run_of(job.sink, run_length);
   if (row >= job.sink.out.rows) return;
 
   Wide<Words> sums[run_length];
@@ -66,10 +76,7 @@ __global__ void __launch_bounds__(block_size, 3)
   constexpr int length = byte_run_length<Words>;
   constexpr int loads_in_flight = Words == 1 ? 8 : 16;
   using Run = Pack<uint32_t, length / 4>;
-  const auto runs_per_row = static_cast<unsigned>(ceil_div(job.sink.out.cols, length));
-  const unsigned run = blockIdx.x * block_size + threadIdx.x;
-  const int64_t row = run / runs_per_row;
-  const int64_t col = run % runs_per_row * length;
+  const auto [row, col] = run_of(job.sink, length);
   if (row >= job.sink.out.rows) return;
 
   ByteJoining::Limbs<Words> sums[length];
@@ -102,65 +109,59 @@ __global__ void __launch_bounds__(block_size, 3)
   deliver<true>(job.sink, overflow, row, col, totals);
 }
 
-struct WholeDoubles {
-  const double* values;
-
-  __device__ Wide<1> operator()(int64_t entry, int64_t /*entries*/) const {
-    return Wide<1>::from_bits(static_cast<int64_t>(values[entry]));
-  }
-};
-
-struct SliceTotals {
-  const Accumulator* slices;
-  int count;
-
-  __device__ Accumulator operator()(int64_t entry, int64_t entries) const {
-    Accumulator sum{};
-    for (int slice = 0; slice < count; ++slice) sum += slices[slice * entries + entry];
-    return sum;
-  }
-};
-
-template <class Source>
-__global__ void deliver_entries(Source source, const __grid_constant__ Sink sink,
+/// The doubles are dense, and hold whole numbers.
+__global__ void deliver_doubles(const double* values, const __grid_constant__ Sink sink,
                                 OverflowReport overflow) {
-  const int64_t entries = sink.out.rows * sink.out.cols;
-  for (int64_t entry = thread_number(); entry < entries; entry += thread_total()) {
-    const decltype(source(0, 0)) value[] = {source(entry, entries)};
-    deliver(sink, overflow, entry / sink.out.cols, entry % sink.out.cols, value);
+  const auto [row, col] = run_of(sink, run_length);
+  if (row >= sink.out.rows) return;
+  Wide<1> whole[run_length];
+  BE_UNROLL
+  for (int i = 0; i < run_length; ++i) {
+    const double value = values[row * sink.out.cols + lesser(col + i, sink.out.cols - 1)];
+    whole[i] = Wide<1>::from_bits(static_cast<int64_t>(value));
   }
+  deliver(sink, overflow, row, col, whole);
 }
 
-template <class Source>
-void deliver_all(const Queue& queue, const Source& source, const Sink& sink) {
-  launch(queue, deliver_entries<Source>, blocks_for(queue, sink.out.rows * sink.out.cols, 16),
-         source, sink, queue.overflow);
+/// A block takes `block_size / readers` entries, and that many readers share each one's slices.
+__global__ void deliver_slices(const Accumulator* slices, int count, int readers,
+                               const __grid_constant__ Sink sink, OverflowReport overflow) {
+  const int64_t entries = sink.out.rows * sink.out.cols;
+  const int slots = block_size / readers;
+  const int reader = threadIdx.x / slots;
+  const int64_t entry = int64_t{blockIdx.x} * slots + threadIdx.x % slots;
+  Accumulator sum{};
+  for (int slice = reader; entry < entries && slice < count; slice += readers)
+    sum += slices[slice * entries + entry];
+  const Accumulator total[] = {merge_across(
+      sum, slots, block_size, [](Accumulator& mine, const Accumulator& other) { mine += other; })};
+  if (reader == 0 && entry < entries)
+    deliver(sink, overflow, entry / sink.out.cols, entry % sink.out.cols, total);
 }
 
 }  // namespace
 
 void join(const Queue& queue, const JoinJob& job) {
-  const auto blocks = [&](int length) {
-    return ceil_div(job.sink.out.rows * ceil_div(job.sink.out.cols, length), block_size);
-  };
   visit_words(job.words, [&](auto words) {
     constexpr int count = decltype(words)::value;
     if (job.dtype == DType::uint8) {
-      return launch(queue, join_bytes<count>, blocks(byte_run_length<count>), job,
-                    ByteJoining::of(job.joining.products), queue.overflow);
+      return launch(queue, join_bytes<count>, blocks_for_runs(job.sink, byte_run_length<count>),
+                    job, ByteJoining::of(job.joining.products), queue.overflow);
     }
     launch(queue,
            job.joining.is_residues ? join_products<count, true> : join_products<count, false>,
-           blocks(run_length), job, queue.overflow);
+           blocks_for_runs(job.sink, run_length), job, queue.overflow);
   });
 }
 
 void join_doubles(const Queue& queue, const double* values, const Sink& sink) {
-  deliver_all(queue, WholeDoubles{values}, sink);
+  launch(queue, deliver_doubles, blocks_for_runs(sink, run_length), values, sink, queue.overflow);
 }
 
 void join_slices(const Queue& queue, const Accumulator* slices, int count, const Sink& sink) {
-  deliver_all(queue, SliceTotals{slices, count}, sink);
+  const auto readers = static_cast<int>(std::bit_floor<unsigned>(std::clamp(count / 4, 1, 64)));
+  launch(queue, deliver_slices, ceil_div(sink.out.rows * sink.out.cols, block_size / readers),
+         slices, count, readers, sink, queue.overflow);
 }
 
 }  // namespace breakeven::cuda

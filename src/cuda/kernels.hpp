@@ -23,6 +23,7 @@ struct Queue {
   cudaStream_t stream = nullptr;
   int multiprocessors = 0;
   OverflowReport overflow;
+  OverflowReport surprise;  ///< of a value outside the range that a split expects
   void* mailbox = nullptr;  ///< mapped host memory, for small results that the host waits for
   std::function<Buffer(int64_t bytes)> allocate;
 

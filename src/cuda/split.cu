@@ -15,7 +15,7 @@ constexpr int per_thread = lines_per_warp * per_lane;
 /// are written. Across lines it has 16 of one. `IsWhole`: the tile is full and dense that way.
 template <class Element, bool AlongLines, bool IsWhole, class Word>
 __device__ void load_words(const SplitJob& job, const ConstMatrix& tile, int64_t first_line,
-                           Word (&words)[per_thread]) {
+                           const OverflowReport& surprise, Word (&words)[per_thread]) {
   const int warp = threadIdx.x / warp_size;
   const int lane = threadIdx.x % warp_size;
   const int my_line = AlongLines ? warp : lane;
@@ -41,6 +41,20 @@ __device__ void load_words(const SplitJob& job, const ConstMatrix& tile, int64_t
     elements[i] =
         is_inside(i) ? source[line_step(i) * line_stride + col_step(i) * col_stride] : Element{};
   }
+  if constexpr (std::is_integral_v<Element>) {
+    if (job.verifies) {
+      Element low = 0;
+      Element high = 0;
+      BE_UNROLL
+      for (int i = 0; i < per_thread; ++i) {
+        low = lesser(low, elements[i]);
+        high = greater(high, elements[i]);
+      }
+      if (low < static_cast<Element>(job.expected.low) ||
+          high > static_cast<Element>(job.expected.high))
+        report(surprise, 0);
+    }
+  }
   double scale = 0;
   BE_UNROLL
   for (int i = 0; i < per_thread; ++i) {
@@ -55,7 +69,7 @@ __device__ void load_words(const SplitJob& job, const ConstMatrix& tile, int64_t
 
 template <class Element, bool AlongLines, class Word>
 __device__ void load_tile(const SplitJob& job, int64_t first_line, int64_t first_col,
-                          Word (&words)[per_thread]) {
+                          const OverflowReport& surprise, Word (&words)[per_thread]) {
   const ConstMatrix& source = job.source;
   const ConstMatrix tile{source.at<Element>(first_line, first_col),
                          source.dtype,
@@ -65,9 +79,9 @@ __device__ void load_tile(const SplitJob& job, int64_t first_line, int64_t first
                          source.col_stride};
   if (tile.rows == tile_lines && tile.cols == tile_depth &&
       (AlongLines ? tile.col_stride : tile.row_stride) == 1) {
-    load_words<Element, AlongLines, true>(job, tile, first_line, words);
+    load_words<Element, AlongLines, true>(job, tile, first_line, surprise, words);
   } else {
-    load_words<Element, AlongLines, false>(job, tile, first_line, words);
+    load_words<Element, AlongLines, false>(job, tile, first_line, surprise, words);
   }
 }
 
@@ -79,7 +93,8 @@ __device__ uint32_t pack_digits(const uint32_t (&lifted)[per_lane]) {
 }
 
 template <class Element, class Word>
-__global__ void __launch_bounds__(block_size) split_tiles(const __grid_constant__ SplitJob job) {
+__global__ void __launch_bounds__(block_size)
+    split_tiles(const __grid_constant__ SplitJob job, OverflowReport surprise) {
   const int warp = threadIdx.x / warp_size;
   const int lane = threadIdx.x % warp_size;
   const auto across = static_cast<unsigned>(job.planes.depth / tile_depth);
@@ -87,10 +102,10 @@ __global__ void __launch_bounds__(block_size) split_tiles(const __grid_constant_
   const int64_t first_col = int64_t{blockIdx.x % across} * tile_depth;
   Word words[per_thread];
   if (job.source.is_row_major()) {
-    load_tile<Element, true>(job, first_line, first_col, words);
+    load_tile<Element, true>(job, first_line, first_col, surprise, words);
   } else {
     __shared__ Word turned[tile_lines][tile_depth + 1];
-    load_tile<Element, false>(job, first_line, first_col, words);
+    load_tile<Element, false>(job, first_line, first_col, surprise, words);
     BE_UNROLL
     for (int i = 0; i < per_thread; ++i) turned[lane][warp + i * block_warps] = words[i];
     __syncthreads();
@@ -151,9 +166,9 @@ void split(const Queue& queue, const SplitJob& job) {
     using Element = BE_TYPE(tag);
     if constexpr (sizeof(Element) >= 4) {
       if (job.encoding.needs_64_bits)
-        return launch(queue, split_tiles<Element, uint64_t>, tiles, job);
+        return launch(queue, split_tiles<Element, uint64_t>, tiles, job, queue.surprise);
     }
-    launch(queue, split_tiles<Element, uint32_t>, tiles, job);
+    launch(queue, split_tiles<Element, uint32_t>, tiles, job, queue.surprise);
   });
 }
 

@@ -22,13 +22,16 @@ class Strips {
   Strips(const Loop<N>& loop, int length) : length_(length) {
     const int inner = loop.shape.size() - 1;
     int axis = static_cast<int>(std::ranges::max_element(loop.shape) - loop.shape.begin());
-    // An operand that is dense along another axis is read in whole sectors along that one.
+    // An operand that is dense along another axis is read in whole sectors along that one, unless
+    // the axes inside it are so short that a warp runs along it anyway.
+    const Dims numbering = row_major_strides(loop.shape);
     bool is_across = false;
     for (int i = 1; i < N && !is_across; ++i) {
       int64_t least = magnitude(loop.step(i));
       for (int other = 0; other < inner; ++other) {
         const int64_t stride = magnitude(loop.strides[i][other]);
-        if (stride == 0 || stride >= least || loop.shape[other] < 4) continue;
+        if (stride == 0 || stride >= least || loop.shape[other] < 4 || numbering[other] <= 16)
+          continue;
         least = stride;
         axis = other;
         is_across = true;
@@ -41,7 +44,6 @@ class Strips {
     gap_ = is_across ? 1 : shape[axis];
     threads_ = element_count(shape);
 
-    const Dims numbering = row_major_strides(loop.shape);
     starts_.rank = shape.size();
     for (int each = 0; each <= inner; ++each) {
       starts_.shape[each] = shape[each];

@@ -2,20 +2,22 @@
 #include <bit>
 
 #include "cuda/device.cuh"
-#include "cuda/strided.cuh"
+#include "cuda/strips.cuh"
+#include "cuda/term_walks.cuh"
 
 namespace breakeven::cuda {
 namespace {
 
 /// `readers` threads of a block share a sum, and blocks with the same blockIdx.y a slice of its
 /// terms.
+template <class Walk>
 struct Summation {
   const void* terms;
   DeviceLoop<3> kept;
-  DeviceLoop<1> reduced;
+  Walk walk;
   int64_t sums;
-  int64_t depth;
-  int64_t slice_depth;
+  int depth;
+  int slice_depth;
   int readers;
   bool is_along_terms;  ///< a sum's readers are then neighbours
   void* partials;       ///< [sum][slice], where there are several slices
@@ -31,74 +33,24 @@ struct PartialOf<Partial<Number>> {
   using Type = Partial<Number>;
 };
 
-/// Adds dense terms 16 bytes at a time, and returns how many it has taken from the front.
-template <class Element, class Sum>
-__device__ int64_t add_packs(Sum& sum, const Element* terms, int64_t count, int reader,
-                             int readers) {
-  constexpr int width = 16 / sizeof(Element);
-  constexpr int loads_in_flight = 4;
-  using Run = Pack<Element, width>;
-  const int round = readers * loads_in_flight * width;
-  const bool is_aligned = is_aligned_for<Run>(terms);
-  int64_t taken = 0;
-  for (; taken + round <= count; taken += round) {
-    const Element* mine = terms + taken + reader * width;
-    Run runs[loads_in_flight];
-    if (is_aligned) {
-      BE_UNROLL
-      for (int i = 0; i < loads_in_flight; ++i)
-        runs[i] = reinterpret_cast<const Run*>(mine)[i * readers];
-    } else {
-      BE_UNROLL
-      for (int i = 0; i < loads_in_flight * width; ++i) {
-        runs[i / width].at[i % width] = mine[i / width * readers * width + i % width];
-      }
-    }
-    // Narrow integers first meet in 32 bits, which is one instruction a term.
-    int32_t narrow = 0;
-    BE_UNROLL
-    for (int i = 0; i < loads_in_flight * width; ++i) {
-      if constexpr (sizeof(Element) <= 2) {
-        narrow += value_of(runs[i / width].at[i % width]);
-      } else {
-        sum.add(runs[i / width].at[i % width]);
-      }
-    }
-    if constexpr (sizeof(Element) <= 2) sum.add(narrow);
-  }
-  return taken;
-}
-
-template <class Element>
+template <class Element, class Walk>
 __global__ void __launch_bounds__(block_size)
-    sum_slices(const __grid_constant__ Summation job, OverflowReport overflow) {
+    sum_slices(const __grid_constant__ Summation<Walk> job, OverflowReport overflow) {
   using Sum = typename PartialOf<Element>::Type;
-  constexpr int loads_in_flight = sizeof(Element) > 8 ? 4 : 8;
-  const int slots = block_size / job.readers;
-  const int reader = job.is_along_terms ? threadIdx.x % job.readers : threadIdx.x / slots;
-  const int slot = job.is_along_terms ? threadIdx.x / job.readers : threadIdx.x % slots;
-  const int64_t number = int64_t{blockIdx.x} * slots + slot;
+  // Both counts are powers of two.
+  const int slots = block_size >> (__ffs(job.readers) - 1);
+  const int near = job.is_along_terms ? job.readers : slots;
+  const int low = threadIdx.x & (near - 1);
+  const int high = threadIdx.x >> (__ffs(near) - 1);
+  const int reader = job.is_along_terms ? low : high;
+  const int64_t number = int64_t{blockIdx.x} * slots + (job.is_along_terms ? high : low);
   const auto offsets = job.kept.offsets(lesser(number, job.sums - 1));
   const Element* terms = static_cast<const Element*>(job.terms) + offsets[1];
-  int64_t at = blockIdx.y * job.slice_depth;
-  const int64_t last = number < job.sums ? lesser(at + job.slice_depth, job.depth) : at;
+  const int first = blockIdx.y * job.slice_depth;
+  const int last = first + (number < job.sums ? lesser(job.slice_depth, job.depth - first) : 0);
 
   Sum sum;
-  const int64_t step = job.reduced.strides[0][0];
-  if (job.reduced.rank == 1 && step == 1)
-    at += add_packs(sum, terms + at, last - at, reader, job.readers);
-  at += reader;
-  if (job.reduced.rank == 1) {
-    for (; at + (loads_in_flight - 1) * job.readers < last; at += loads_in_flight * job.readers) {
-      Element loaded[loads_in_flight];
-      BE_UNROLL
-      for (int i = 0; i < loads_in_flight; ++i) loaded[i] = terms[(at + i * job.readers) * step];
-      BE_UNROLL
-      for (int i = 0; i < loads_in_flight; ++i) sum.add(loaded[i]);
-    }
-  }
-  for (; at < last; at += job.readers) sum.add(terms[job.reduced.offsets(at)[0]]);
-
+  job.walk.add(sum, terms, first, last, reader, job.readers);
   sum = merge_across(sum, job.is_along_terms ? 1 : slots,
                      job.is_along_terms ? job.readers : block_size,
                      [](Sum& mine, const Sum& other) { mine.add(other); });
@@ -112,44 +64,88 @@ __global__ void __launch_bounds__(block_size)
   report(overflow, first_overflow);
 }
 
-int readers_for(const Queue& queue, const SumJob& job, int element_bytes) {
+constexpr int sums_per_strip = 4;
+
+/// For so many sums that a thread can take several whole.
+template <class Element>
+__global__ void __launch_bounds__(block_size)
+    sum_strips(const __grid_constant__ Strips<3> strips, const Element* terms, int depth,
+               int64_t step, const __grid_constant__ SumSink sink, OverflowReport overflow) {
+  constexpr int terms_at_once = 4;
+  const auto strip = strips.mine();
+  Partial<SumNumber<Element>> sums[sums_per_strip];
+  terms += strip.starts[1];
+  for (int at = 0; at < depth; at += terms_at_once) {
+    Element loaded[terms_at_once][sums_per_strip] = {};
+    BE_UNROLL
+    for (int j = 0; j < terms_at_once; ++j, terms += step) {
+      BE_UNROLL
+      for (int i = 0; i < sums_per_strip; ++i) {
+        if (at + j < depth && i < strip.count) loaded[j][i] = terms[i * strips.step(1)];
+      }
+    }
+    BE_UNROLL
+    for (int j = 0; j < terms_at_once; ++j) {
+      if (at + j >= depth) break;
+      BE_UNROLL
+      for (int i = 0; i < sums_per_strip; ++i) sums[i].add(loaded[j][i]);
+    }
+  }
+  int64_t first_overflow = no_overflow;
+  BE_UNROLL
+  for (int i = 0; i < sums_per_strip; ++i) {
+    if (i >= strip.count) break;
+    sink.finish(strip.starts[0] + i * strips.step(0), strip.starts[2] + i * strips.step(2), sums[i],
+                first_overflow);
+  }
+  report(overflow, first_overflow);
+}
+
+bool suits_strips(const Queue& queue, const SumJob& job) {
+  const bool is_short = job.depth() <= lesser(32, 64 / size_of(job.dtype));
+  return job.sums() >= int64_t{queue.multiprocessors} * 2048 && (is_short || !job.is_along_terms());
+}
+
+int readers_for(const SumJob& job, int element_bytes) {
   const auto power_of_two = [](int64_t wanted, int64_t most) {
     return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(wanted, 1, most)));
   };
   if (job.is_along_terms())
     return power_of_two(job.depth() / greater(4, 64 / element_bytes), block_size);
-  if (job.sums() >= int64_t{queue.multiprocessors} * 4096) return 1;
   // A warp reads a whole sector at least.
   const int64_t slots =
       std::bit_ceil<uint64_t>(lesser<int64_t>(job.sums(), greater(warp_size, 128 / element_bytes)));
   return power_of_two(job.depth() / 16, block_size / slots);
 }
 
-template <class Element>
+template <class Element, class Walk>
 void sum_elements(const Queue& queue, const SumJob& job, bool may_slice) {
   using Sum = typename PartialOf<Element>::Type;
-  Summation summation{job.terms,
-                      DeviceLoop<3>(job.kept),
-                      DeviceLoop<1>(job.reduced),
-                      job.sums(),
-                      job.depth(),
-                      job.depth(),
-                      readers_for(queue, job, sizeof(Element)),
-                      job.is_along_terms(),
-                      nullptr,
-                      job.sink};
-  const int64_t blocks = ceil_div(summation.sums, block_size / summation.readers);
-  const int64_t least_depth = int64_t{summation.readers} * 256 / sizeof(Element);
-  const int64_t wanted =
-      lesser(int64_t{queue.multiprocessors} * 8 / blocks, summation.depth / least_depth);
+  const int readers = readers_for(job, sizeof(Element));
+  const auto depth = static_cast<int>(job.depth());
+  Summation<Walk> summation{job.terms,
+                            DeviceLoop<3>(job.kept),
+                            Walk(job.reduced, readers),
+                            job.sums(),
+                            depth,
+                            depth,
+                            readers,
+                            job.is_along_terms(),
+                            nullptr,
+                            job.sink};
+  const int64_t blocks = ceil_div(summation.sums, block_size / readers);
+  // A slice is a few rounds of loads, each of 16 bytes where the terms are dense.
+  const bool is_dense = job.reduced.shape.size() == 1 && job.reduced.step(0) == 1;
+  const int64_t least_depth = readers * 256 / greater<int>(sizeof(Element), is_dense ? 1 : 8);
+  const int64_t wanted = lesser(int64_t{queue.multiprocessors} * 8 / blocks, depth / least_depth);
   if (!may_slice || wanted <= 2)
-    return launch(queue, sum_slices<Element>, blocks, summation, queue.overflow);
+    return launch(queue, sum_slices<Element, Walk>, blocks, summation, queue.overflow);
 
-  summation.slice_depth = round_up(ceil_div(summation.depth, wanted), least_depth / 4);
-  const int64_t slices = ceil_div(summation.depth, summation.slice_depth);
+  summation.slice_depth = static_cast<int>(round_up(ceil_div(depth, wanted), least_depth / 4));
+  const int64_t slices = ceil_div(depth, summation.slice_depth);
   const Buffer partials = queue.allocate(summation.sums * slices * sizeof(Sum));
   summation.partials = partials.get();
-  launch(queue, sum_slices<Element>, dim3(blocks, slices), summation, queue.overflow);
+  launch(queue, sum_slices<Element, Walk>, dim3(blocks, slices), summation, queue.overflow);
 
   SumJob merge = job;
   merge.terms = partials.get();
@@ -158,13 +154,22 @@ void sum_elements(const Queue& queue, const SumJob& job, bool may_slice) {
   }
   const Dims dense{1};
   merge.reduced = Loop<1>({slices}, {&dense});
-  sum_elements<Sum>(queue, merge, false);
+  sum_elements<Sum, Line>(queue, merge, false);
 }
 
 }  // namespace
 
 void sum(const Queue& queue, const SumJob& job) {
-  visit(job.dtype, [&](auto tag) { sum_elements<BE_TYPE(tag)>(queue, job, true); });
+  visit(job.dtype, [&](auto tag) {
+    using Element = BE_TYPE(tag);
+    if (job.reduced.shape.size() > 1 && job.depth() > 0)
+      return sum_elements<Element, Grid>(queue, job, true);
+    if (!suits_strips(queue, job)) return sum_elements<Element, Line>(queue, job, true);
+    const Strips strips(job.kept, sums_per_strip);
+    launch(queue, sum_strips<Element>, strips.blocks(), strips,
+           static_cast<const Element*>(job.terms), static_cast<int>(job.depth()),
+           job.reduced.step(0), job.sink, queue.overflow);
+  });
 }
 
 }  // namespace breakeven::cuda

@@ -51,13 +51,9 @@ int64_t add_in_pieces(Location device, AddJob job, const Options& options, bool 
 void face_forwards(AddJob& job) {
   for (int axis = 0; axis < job.out.shape.size(); ++axis) {
     if (job.out.strides[axis] >= 0) continue;
-    const auto turn = [&](auto& view) {
-      view.data = advance(view.data, view.dtype, (view.shape[axis] - 1) * view.strides[axis]);
-      view.strides[axis] = -view.strides[axis];
-    };
-    turn(job.a);
-    turn(job.b);
-    turn(job.out);
+    job.a = flipped(job.a, axis);
+    job.b = flipped(job.b, axis);
+    job.out = flipped(job.out, axis);
   }
 }
 

@@ -4,7 +4,9 @@
 
 #include "backend/blas_layout.hpp"
 #include "cpu/kernels.hpp"
+#include "engine/strassen.hpp"
 #include "engine/tile_runner.hpp"
+#include "plan/halving.hpp"
 #include "plan/product_cost.hpp"
 
 namespace breakeven {
@@ -49,14 +51,20 @@ Product normalised(const Product& product, const Options& options) {
 
 ProductTask task_of(const Product& product, const Rates& rates, const Options& options) {
   const Matrix& out = product.out;
+  // cuBLAS takes up to twice as long unless all lines start on 16 bytes, which can repay a copy.
+  const auto is_aligned = [](const ConstMatrix& matrix) {
+    const int64_t pitch = matrix.is_row_major() ? matrix.row_stride : matrix.col_stride;
+    return (reinterpret_cast<uintptr_t>(matrix.data) | pitch * size_of(matrix.dtype)) % 16 == 0;
+  };
+  const bool aligns =
+      rates.is_gpu && lesser(out.rows, out.cols) >= 2048 && product.a.cols >= 32 && is_aligned(out);
   const auto suits_blas = [&](const ConstMatrix& operand) {
-    return operand.dtype == out.dtype && BlasLayout::of(operand).has_value();
+    return operand.dtype == out.dtype && BlasLayout::of(operand).has_value() &&
+           (!aligns || is_aligned(operand));
   };
   const auto out_layout = BlasLayout::of(out);
   const bool out_suits_blas = out_layout && out_layout->row_major;
-  // cuBLAS's fast int8 kernels need every row to start on 16 bytes.
-  const bool is_aligned = out.cols % 16 == 0 && out.row_stride % 4 == 0 &&
-                          reinterpret_cast<uintptr_t>(out.data) % 16 == 0;
+  const bool suits_int8_kernels = !rates.is_gpu || (out.cols % 16 == 0 && is_aligned(out));
   ProductTask task{.size = {out.rows, product.a.cols, out.cols},
                    .a = product.a.dtype,
                    .b = product.b.dtype,
@@ -67,7 +75,8 @@ ProductTask task_of(const Product& product, const Rates& rates, const Options& o
                    .b_suits_blas = suits_blas(product.b),
                    .out_suits_blas = out_suits_blas,
                    .out_suits_planes = size_of(out.dtype) == 4 && out_suits_blas &&
-                                       out.row_stride >= out.cols && (is_aligned || !rates.is_gpu),
+                                       out.row_stride >= out.cols && suits_int8_kernels,
+                   .has_dense_lines = (out.rows > out.cols ? product.a : product.b).is_row_major(),
                    .rates = rates};
   task.scratch_limit = greater(least_scratch_limit, 4 * task.data_bytes());
   return task;
@@ -94,8 +103,9 @@ void ProductEngine::multiply(const Product& product) {
     return explain(product);
   }
   if (is_settled_early(product)) return;
-  Prepared prepared = prepare(product);
-  run(prepared);
+  Prepared prepared =
+      prepare(product, !product.carry.is_used() && (rates_.is_gpu || overrides_.guesses));
+  while (!run(prepared)) prepared = prepare(product, false);
   if (options_.explanation != nullptr) describe(prepared.decision, *options_.explanation);
 }
 
@@ -118,7 +128,7 @@ bool ProductEngine::is_settled_early(const Product& product) {
 
 void ProductEngine::explain(const Product& product) {
   if (options_.explanation == nullptr) return;
-  if (product.a.cols > 0) return describe(prepare(product).decision, *options_.explanation);
+  if (product.a.cols > 0) return describe(prepare(product, false).decision, *options_.explanation);
   options_.explanation->scheme = name_of(Scheme::direct);
   options_.explanation->scheme_reason = "the inner size is 0, so every entry is zero";
 }
@@ -139,49 +149,70 @@ double ProductEngine::predict(const Product& given, const Rates& rates, const Op
                          cpu::scan_integers(corner(product.b)));
 }
 
-ProductEngine::Prepared ProductEngine::prepare(const Product& product) {
-  Prepared prepared{.product = normalised(product, options_)};
+ProductEngine::Prepared ProductEngine::start(const Product& product, const Options& options,
+                                             int64_t memory_limit) const {
+  Prepared prepared{.product = normalised(product, options)};
   Decision& decision = prepared.decision;
   decision.is_transposed = !product.out.is_row_major();
-  decision.task = task_of(prepared.product, rates_, options_);
+  decision.task = task_of(prepared.product, rates_, options);
   decision.task.scratch_limit =
-      overrides_.scratch_limit.value_or(lesser(decision.task.scratch_limit, memory_limit_));
-  if (options_.method == Method::native) decision.grounds = Grounds::requested;
-
-  if (is_float(decision.task.out)) {
-    plan(decision);
-    const bool is_wanted = overrides_.scheme ? overrides_.scheme == Scheme::residues
-                                             : is_worth_guarding(decision.task, decision.plan);
-    if (is_wanted && options_.method != Method::native) guard_floats(prepared);
-  } else {
+      overrides_.scratch_limit.value_or(lesser(decision.task.scratch_limit, memory_limit));
+  if (!is_float(decision.task.out)) {
     decision.plan.a_range = range_of(decision.task.a);
     decision.plan.b_range = range_of(decision.task.b);
-    plan(decision);
-    if (options_.method != Method::native) scan_integers(prepared);
+  }
+  plan(decision);
+  return prepared;
+}
+
+ProductEngine::Prepared ProductEngine::prepare(const Product& product, bool may_guess) {
+  Prepared prepared = start(product, options_, memory_limit_);
+  Decision& decision = prepared.decision;
+  if (options_.method == Method::native) {
+    decision.grounds = Grounds::requested;
+  } else if (!is_float(decision.task.out)) {
+    scan_integers(prepared, may_guess);
+    if (decision.grounds != Grounds::guess && may_halve(decision.task, decision.plan))
+      decision.halvings =
+          overrides_.halvings.value_or(plan_halving(decision.task, decision.plan).steps);
+  } else if (overrides_.scheme ? overrides_.scheme == Scheme::residues
+                               : is_worth_guarding(decision.task, decision.plan)) {
+    guard_floats(prepared);
   }
   return prepared;
 }
 
-void ProductEngine::scan_integers(Prepared& prepared) {
+void ProductEngine::scan_integers(Prepared& prepared, bool may_guess) {
   Decision& decision = prepared.decision;
+  const ProductTask& task = decision.task;
   const Product& product = prepared.product;
-  const double scan = scan_seconds(decision.task);
+  const double scan = scan_seconds(task);
   const auto could_pay = [&](const Range& a, const Range& b) {
-    return scan + plan_integers(decision.task, a, b).seconds < decision.plan.seconds;
+    return overrides_.scheme || scan + plan_integers(task, a, b).seconds < decision.plan.seconds;
   };
-  if (!overrides_.scheme) {
-    if (scan >= decision.plan.seconds || !could_pay({0, 1}, {0, 1})) return;
+  const auto plan_for = [&](Grounds grounds, const Range& a, const Range& b) {
+    decision.grounds = grounds;
+    decision.plan.a_range = a;
+    decision.plan.b_range = b;
+    plan(decision);
+  };
+  if ((scan >= decision.plan.seconds && !overrides_.scheme) || !could_pay({0, 1}, {0, 1})) return;
+  const bool repays_a_sample = scan > 3 * (2 * rates_.step + rates_.wait) || overrides_.guesses;
+  if (repays_a_sample && (task.wraps || may_guess)) {
+    const auto [a, b] = backend_.scan_integers(corner(product.a), corner(product.b));
     // Data that is meant to wrap mostly fills its type, which a corner already shows.
-    if (decision.task.wraps && scan > 5 * (2 * rates_.step + rates_.wait)) {
-      const auto [a, b] = backend_.scan_integers(corner(product.a), corner(product.b));
-      if (!could_pay(a, b)) return;
+    if (task.wraps && !could_pay(a, b)) return;
+    if (may_guess) {
+      // The split reads every value anyway, so verifying a guess there saves the scan.
+      plan_for(Grounds::guess, guess_range(a, task.a), guess_range(b, task.b));
+      if (overrides_.guesses ||
+          (decision.plan.scheme == Scheme::digits &&
+           decision.plan.seconds < plan_integers(task, a, b).seconds + scan / 3))
+        return;
     }
   }
   const auto [a, b] = backend_.scan_integers(product.a, product.b);
-  decision.grounds = Grounds::values;
-  decision.plan.a_range = a;
-  decision.plan.b_range = b;
-  plan(decision);
+  plan_for(Grounds::values, a, b);
 }
 
 void ProductEngine::guard_floats(Prepared& prepared) {
@@ -194,24 +225,23 @@ void ProductEngine::guard_floats(Prepared& prepared) {
     if (task.scratch_limit < 0 && !overrides_.scheme) throw MemoryError("over the scratch limit");
     return backend_.allocate(bytes);
   };
-  const auto cast = [&](ConstMatrix& operand, Buffer& storage) {
+  const auto cast = [&](ConstMatrix& operand, bool& suits_blas, Buffer& storage) {
     if (operand.dtype == task.out) return;
     storage = take(operand.rows * operand.cols * size_of(task.out));
     const Matrix dense = dense_like(operand, storage.get(), task.out);
     copy(backend_, operand, dense);
     operand = dense;
+    suits_blas = BlasLayout::of(dense).has_value();
   };
   try {
     memory[0] = take((task.size.m + task.size.n) * sizeof(double));
-    cast(product.a, memory[1]);
-    cast(product.b, memory[2]);
+    cast(product.a, task.a_suits_blas, memory[1]);
+    cast(product.b, task.b_suits_blas, memory[2]);
     summaries = backend_.scan_floats(product.a, product.b, static_cast<double*>(memory[0].get()));
   } catch (const MemoryError&) {
     return;  // the native routine, already planned, needs less
   }
   task.a = task.b = task.out;
-  task.a_suits_blas = BlasLayout::of(product.a).has_value();
-  task.b_suits_blas = BlasLayout::of(product.b).has_value();
 
   prepared.product = product;
   prepared.memory = std::move(memory);
@@ -240,7 +270,32 @@ void ProductEngine::plan(Decision& decision) const {
   }
 }
 
-void ProductEngine::run(Prepared& prepared) {
+bool ProductEngine::run(Prepared& prepared) { return run_halves(prepared) || run_tiles(prepared); }
+
+bool ProductEngine::run_halves(const Prepared& prepared) {
+  const Decision& decision = prepared.decision;
+  const auto [m, k, n] = decision.task.size;
+  if (decision.halvings <= 0 || lesser(m, lesser(k, n)) < 2) return false;
+  const int64_t bytes = halving_bytes(decision.task.size, decision.task.out);
+  Buffer scratch;
+  try {
+    scratch = backend_.allocate(bytes);
+  } catch (const MemoryError&) {
+    return false;
+  }
+  const auto multiply_part = [&](const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
+    Prepared part = start({a, b, out}, {.overflow = Overflow::wrap},
+                          greater<int64_t>(0, decision.task.scratch_limit - bytes));
+    part.decision.halvings = decision.halvings - 1;
+    run(part);
+  };
+  Product product = prepared.product;
+  product.a.dtype = product.b.dtype = product.out.dtype;
+  multiply_by_halves(backend_, product.a, product.b, product.out, scratch.get(), multiply_part);
+  return true;
+}
+
+bool ProductEngine::run_tiles(Prepared& prepared) {
   const Product& product = prepared.product;
   Decision& decision = prepared.decision;
   const ProductPlan& chosen = decision.plan;
@@ -273,25 +328,27 @@ void ProductEngine::run(Prepared& prepared) {
   const auto [m, k, n] = decision.task.size;
   const Extents& tile = chosen.tile;
   const double tile_seconds = chosen.seconds / tile_counts({m, k, n}, tile).multiply_adds();
-  double unpolled = 0;
   for (int64_t col = 0; col < n; col += tile.n) {
     for (int64_t row = 0; row < m; row += tile.m) {
       Sink sink = whole.block(row, col, tile.m, tile.n);
       if (chosen.scratch.carry > 0) sink.carry = {runner->carry(), sink.out.cols};
       for (int64_t inner = 0; inner < k; inner += tile.k) {
-        if (unpolled > max_tile_seconds / 4 && options_.poll) {
+        if (unpolled_seconds_ > max_tile_seconds / 4 && options_.poll) {
           backend_.wait();
           options_.poll();
-          unpolled = 0;
+          unpolled_seconds_ = 0;
         }
-        unpolled += tile_seconds;
+        unpolled_seconds_ += tile_seconds;
         sink.carry.is_first = whole.carry.is_first && inner == 0;
         sink.carry.is_last = whole.carry.is_last && inner + tile.k >= k;
-        runner->run(product.a.block(row, inner, tile.m, tile.k),
-                    product.b.block(col, inner, tile.n, tile.k), sink);
+        const ConstMatrix a = product.a.block(row, inner, tile.m, tile.k);
+        const ConstMatrix b = product.b.block(col, inner, tile.n, tile.k);
+        if (decision.grounds == Grounds::guess && !runner->split_verified(a, b)) return false;
+        runner->run(a, b, sink);
       }
     }
   }
+  return true;
 }
 
 }  // namespace breakeven

@@ -21,6 +21,8 @@ struct Overrides {
   std::optional<Scheme> scheme;  ///< for floats, the guard may still refuse
   std::optional<int64_t> scratch_limit;
   bool guard = true;
+  std::optional<int> halvings;  ///< where they are exact
+  bool guesses = false;         ///< integers' ranges, at any size
 };
 
 class ProductEngine {
@@ -46,17 +48,23 @@ class ProductEngine {
   struct Prepared;
 
   bool is_settled_early(const Product& product);
-  Prepared prepare(const Product& product);
-  void scan_integers(Prepared& prepared);
+  Prepared start(const Product& product, const Options& options, int64_t memory_limit) const;
+  Prepared prepare(const Product& product, bool may_guess);
+  void scan_integers(Prepared& prepared, bool may_guess);
   void guard_floats(Prepared& prepared);
   void plan(Decision& decision) const;
-  void run(Prepared& prepared);
+
+  /// False where a guess proves wrong, and the result is not yet complete.
+  bool run(Prepared& prepared);
+  bool run_halves(const Prepared& prepared);
+  bool run_tiles(Prepared& prepared);
 
   Backend& backend_;
   Rates rates_;
   int64_t memory_limit_;
   const Options& options_;
   const Overrides& overrides_;
+  double unpolled_seconds_ = 0;
 };
 
 }  // namespace breakeven

@@ -1,6 +1,7 @@
 #include "engine/reduction.hpp"
 
 #include "core/tiling.hpp"
+#include "engine/addition.hpp"
 #include "engine/piecewise.hpp"
 
 namespace breakeven {
@@ -73,9 +74,20 @@ int64_t sum_in_pieces(Location device, const ConstView& terms, const View& out,
 std::optional<Dims> run_reduction(Location device, const ConstView& terms, const View& out,
                                   const Options& options) {
   if (element_count(out.shape) == 0) return std::nullopt;
+  if (!device.is_gpu() && element_count(terms.shape) == element_count(out.shape)) {
+    // Sums of one term are a cast, which add does in a single pass.
+    constexpr uint8_t zero = 0;
+    return run_addition(device,
+                        {terms.data, terms.dtype, out.shape, head(terms.strides, out.shape.size())},
+                        view(&zero, {}), out, options);
+  }
   const Dims order = axes_by_stride(head(terms.strides, out.shape.size()));
   const View ordered = permuted(out, order);
-  const int64_t overflow = sum_in_pieces(device, permuted(terms, order), ordered, options);
+  ConstView forwards = permuted(terms, order);
+  for (int axis = order.size(); axis < terms.shape.size(); ++axis) {
+    if (terms.strides[axis] < 0 && terms.shape[axis] > 0) forwards = flipped(forwards, axis);
+  }
+  const int64_t overflow = sum_in_pieces(device, forwards, ordered, options);
   if (overflow == no_overflow) return std::nullopt;
   const Dims place = unravel(overflow, ordered.shape);
   Dims index = place;

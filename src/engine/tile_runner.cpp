@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "backend/blas_layout.hpp"
+
 namespace breakeven {
 
 Matrix dense_like(const ConstMatrix& model, void* memory, DType dtype) {
@@ -46,7 +48,9 @@ void TileRunner::run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sin
 
 ConstMatrix TileRunner::for_blas(Operand& operand, const ConstMatrix& tile, DType dtype) {
   if (operand.memory == nullptr) return tile;
-  const Matrix dense = dense_like(tile, operand.memory, dtype);
+  Matrix dense = dense_like(tile, operand.memory, dtype);
+  int64_t& pitch = tile.is_row_major() ? dense.row_stride : dense.col_stride;
+  pitch = BlasLayout::aligned_pitch(pitch);
   if (operand.needs(tile)) copy(backend_, tile, dense);
   return dense;
 }
@@ -66,17 +70,21 @@ void TileRunner::run_blas(const ConstMatrix& a, const ConstMatrix& b, const Sink
   }
 }
 
-void TileRunner::split(Operand& operand, const ConstMatrix& tile, const LineScales& scales) {
+void TileRunner::split(Operand& operand, const ConstMatrix& tile, const LineScales& scales,
+                       bool verifies) {
   if (!operand.needs(tile)) return;
   const bool is_a = &operand == &a_;
   Planes& planes = operand.planes;
   planes = {static_cast<int8_t*>(operand.memory), round_up(tile.rows, padding_.lines),
             round_up(tile.cols, padding_.depth)};
+  const Range& range = is_a ? plan_.a_range : plan_.b_range;
+  const auto split_by = [&](const Encoding& encoding) {
+    backend_.split({tile, scales, encoding, planes, verifies, Limits::of(range)});
+  };
   if (plan_.scheme == Scheme::residues) {
     planes.line_stride = planes.depth;
     planes.plane_stride = planes.lines * planes.depth;
-    const Range& range = is_a ? plan_.a_range : plan_.b_range;
-    return backend_.split({tile, scales, Encoding::residues(plan_.outputs, range), planes});
+    return split_by(Encoding::residues(plan_.outputs, range));
   }
 
   // A line's digits lie end to end, A's rising and B's falling, so that a diagonal is one stretch.
@@ -84,7 +92,7 @@ void TileRunner::split(Operand& operand, const ConstMatrix& tile, const LineScal
   planes.line_stride = code.count * planes.depth;
   planes.plane_stride = is_a ? planes.depth : -planes.depth;
   if (!is_a) planes.data += planes.line_stride - planes.depth;
-  backend_.split({tile, scales, Encoding::digits(code), planes});
+  split_by(Encoding::digits(code));
   if (operand.offset_terms == nullptr) return;
 
   // sum (a + p)(b + q) = sum ab + q sum a + p sum b + kpq
@@ -93,6 +101,13 @@ void TileRunner::split(Operand& operand, const ConstMatrix& tile, const LineScal
   if (is_a) constant.add_multiple(other_offset * Accumulator::from(code.offset), tile.cols);
   backend_.sum_offsets(
       {planes, code.count, tile.rows, other_offset, constant, operand.offset_terms});
+}
+
+bool TileRunner::split_verified(const ConstMatrix& a, const ConstMatrix& b) {
+  if (plan_.scheme != Scheme::digits && plan_.scheme != Scheme::residues) return false;
+  split(a_, a, {}, true);
+  split(b_, b, {}, true);
+  return !backend_.was_surprised();
 }
 
 void TileRunner::run_planes(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink) {

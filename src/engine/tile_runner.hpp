@@ -19,6 +19,9 @@ class TileRunner {
 
   Accumulator* carry() const { return carry_; }
 
+  /// Splits both tiles, and tells whether their values lie within the plan's ranges.
+  bool split_verified(const ConstMatrix& a, const ConstMatrix& b);
+
   void run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
 
  private:
@@ -34,7 +37,8 @@ class TileRunner {
 
   ConstMatrix for_blas(Operand& operand, const ConstMatrix& tile, DType dtype);
   void run_blas(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
-  void split(Operand& operand, const ConstMatrix& tile, const LineScales& scales);
+  void split(Operand& operand, const ConstMatrix& tile, const LineScales& scales,
+             bool verifies = false);
   void run_planes(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
 
   Backend& backend_;

@@ -21,6 +21,16 @@ BE_PORTABLE T plus(T a, T b) {
   }
 }
 
+/// Only integers are ever subtracted. They wrap.
+template <class T>
+BE_PORTABLE T negated_if(bool subtracts, T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return subtracts ? static_cast<T>(0 - static_cast<std::make_unsigned_t<T>>(value)) : value;
+  } else {
+    return value;
+  }
+}
+
 /// Whether plus(a, b) is not the true sum.
 template <class T>
 BE_PORTABLE bool wraps(T a, T b) {
@@ -66,13 +76,11 @@ struct Addend {
 struct ExactAdder {
   DType dtype;
   Range fits;
-  bool subtracts;
 
   /// Returns whether the sum fits.
   BE_PORTABLE bool add(Int128 a, Int128 b, void* out, int64_t offset) const {
-    const Int128 sum = subtracts ? a - b : a + b;
-    const auto bits = static_cast<uint64_t>(sum);
-    store_bits(out, dtype, offset, dtype == DType::boolean ? lesser<uint64_t>(bits, 1) : bits);
+    const Int128 sum = a + b;
+    store_bits(out, dtype, offset, static_cast<uint64_t>(sum));
     return sum >= fits.low && sum <= fits.high;
   }
 };

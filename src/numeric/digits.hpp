@@ -29,6 +29,22 @@ struct DigitCode {
   }
 };
 
+/// A guess at an operand's range from a sample's: all that as many bytes hold. It includes 0.
+inline Range guess_range(const Range& sample, DType type) {
+  const Range whole = range_of(type);
+  for (DigitCode code; code.count < size_of(type); ++code.count) {
+    const Int128 values = Int128{1} << (8 * code.count);
+    const Range plain{-Int128{code.reach()}, values - 1 - code.reach()};
+    // Digits with no offset stop just short of the signed range, which the rest may well fill.
+    const Range signed_bytes =
+        sample.high < plain.high - values / 64 ? plain : Range{-values / 2, values / 2 - 1};
+    for (const Range& guess : {signed_bytes, Range{0, values - 1}}) {
+      if (guess.contains(sample)) return {greater(guess.low, whole.low), guess.high};
+    }
+  }
+  return whole;
+}
+
 /// Digit `index` of a value that has had its code's bias added.
 template <class Word>
 BE_PORTABLE int8_t digit(Word biased, int index) {

@@ -27,9 +27,10 @@ struct Limits {
   int64_t low = 0;
   uint64_t high = 0;
 
-  static constexpr Limits of(DType type) {
-    return {static_cast<int64_t>(range_of(type).low), static_cast<uint64_t>(range_of(type).high)};
+  static constexpr Limits of(const Range& range) {
+    return {static_cast<int64_t>(range.low), static_cast<uint64_t>(range.high)};
   }
+  static constexpr Limits of(DType type) { return of(range_of(type)); }
 };
 
 /// Numbers the entries of a tile as the user's whole result counts them in C order.

@@ -54,6 +54,16 @@ struct alignas(16) Partial {
     add_term(main, extra, term);
   }
   BE_PORTABLE void add(Partial other) { merge_sums(main, extra, other.main, other.extra); }
+
+  /// For integers, the low 64 bits.
+  BE_PORTABLE Number value() const {
+    if constexpr (std::is_floating_point_v<Number>) {
+      // Beside an infinity the compensation is NaN.
+      return std::isfinite(extra) ? main + extra : main;
+    } else {
+      return main;
+    }
+  }
 };
 
 /// Where sums end: in the result, or in a carry while their terms are taken in several pieces.
@@ -79,10 +89,8 @@ struct SumSink {
       carried[number] = sum;
       return;
     }
-    // Beside an infinity the compensation is NaN.
-    const double total = std::isfinite(sum.extra) ? sum.main + sum.extra : sum.main;
     visit_float(dtype, [&](auto tag) {
-      static_cast<BE_TYPE(tag)*>(out)[offset] = static_cast<BE_TYPE(tag)>(total);
+      static_cast<BE_TYPE(tag)*>(out)[offset] = static_cast<BE_TYPE(tag)>(sum.value());
     });
   }
 

@@ -37,12 +37,17 @@ std::string integer_reason(const Decision& decision) {
   const ProductPlan& plan = decision.plan;
   const Range& a = decision.is_transposed ? plan.b_range : plan.a_range;
   const Range& b = decision.is_transposed ? plan.a_range : plan.b_range;
-  const std::string values =
-      decision.grounds == Grounds::values
-          ? fmt::format("A holds {}..{} and B {}..{}", a.low, a.high, b.low, b.high)
-          : "a scan of the values would not pay, so their types' full ranges are assumed";
-  const std::string reason =
+  std::string values =
+      "a scan of the values would not pay, so their types' full ranges are assumed";
+  if (decision.grounds != Grounds::types) {
+    values = fmt::format("A {} {}..{} and B {}..{}",
+                         decision.grounds == Grounds::guess ? "stays within" : "holds", a.low,
+                         a.high, b.low, b.high);
+  }
+  std::string reason =
       fmt::format("{}; {}; {}", values, method_of(decision), overflow_of(decision));
+  if (decision.halvings > 0)
+    reason += fmt::format("; Strassen's rule takes {}", count_of(decision.halvings, "step"));
   if (decision.grounds == Grounds::requested) {
     return fmt::format("as requested; {}; {}", method_of(decision), overflow_of(decision));
   }

@@ -12,12 +12,14 @@ struct Decision {
     requested,  ///< the caller named the method
     types,      ///< a scan could not have paid, so only the types' ranges were used
     values,     ///< the operands were scanned
+    guess,      ///< their ranges were guessed from a corner, for the split to verify
   };
 
   ProductTask task;
   ProductPlan plan;
   Grounds grounds = Grounds::types;
-  GuardVerdict verdict;        ///< for floats whose values were scanned
+  int halvings = 0;      ///< steps of Strassen's rule, whose parts then have plans of their own
+  GuardVerdict verdict;  ///< for floats whose values were scanned
   bool is_transposed = false;  ///< the engine computes B^T A^T, to write along the result's memory
 };
 

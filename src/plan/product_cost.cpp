@@ -1,5 +1,7 @@
 #include "plan/product_cost.hpp"
 
+#include "backend/blas_layout.hpp"
+
 namespace breakeven {
 namespace {
 
@@ -43,6 +45,8 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   if (few <= (rates.is_gpu ? 8 : 3)) {
     // Dot products reuse nothing from registers, which costs more than wide sums do.
     rate = rates.direct64 / (plan.words > 1 ? 5 : 3);
+    // For wide sums a CPU must first turn such an operand around.
+    if (plan.words > 1 && !rates.is_gpu && !task.has_dense_lines) rate = rates.direct_wide / 2;
   } else if (rates.is_gpu) {
     worked = {round_up(tile.m, 32), tile.k + 16, round_up(tile.n, 32)};
   }
@@ -55,8 +59,10 @@ TileCost blas_cost(const ProductPlan& plan, const ProductTask& task, const Exten
   const Rates& rates = task.rates;
   const bool is_native = plan.scheme == Scheme::native;
   const DType type = is_native ? task.out : DType::float64;
-  const Scratch dense{tile.m * tile.k * size_of(type), tile.n * tile.k * size_of(type),
-                      tile.m * tile.n * size_of(type)};
+  const auto copy_bytes = [&](int64_t lines) {
+    return BlasLayout::aligned_pitch(lines) * BlasLayout::aligned_pitch(tile.k) * size_of(type);
+  };
+  const Scratch dense{copy_bytes(tile.m), copy_bytes(tile.n), tile.m * tile.n * size_of(type)};
   const double rate = type == DType::float32 ? rates.float32 : rates.float64;
   const bool is_thin = lesser(tile.m, tile.n) == 1;
   TileCost cost{.multiply = rates.pass(real(dense.total()),

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "plan/halving.hpp"
 #include "plan/product_cost.hpp"
 
 namespace breakeven {
@@ -106,7 +107,9 @@ ProductPlan plan_integers(const ProductTask& task, const Range& a, const Range& 
 
 ProductPlan plan_native(const ProductTask& task) {
   ProductPlan plan{.scheme = Scheme::native};
-  fit_tiles(plan, task, {max_blas_extent, max_blas_extent, max_blas_extent});
+  // A dot product has no leading dimension to keep in range.
+  const int64_t max_depth = task.size.m * task.size.n == 1 ? 8 * max_blas_extent : max_blas_extent;
+  fit_tiles(plan, task, {max_blas_extent, max_depth, max_blas_extent});
   return plan;
 }
 
@@ -147,7 +150,7 @@ double predict_product(const ProductTask& task, const Range& a, const Range& b) 
     if (!is_worth_guarding(task, native)) return native.seconds;
     return scan_seconds(task) + plan_float_residues(task, usual_moduli(task.out)).seconds;
   }
-  return lesser(plan_integers(task, range_of(task.a), range_of(task.b)).seconds,
+  return lesser(plan_halving(task, plan_integers(task, range_of(task.a), range_of(task.b))).seconds,
                 scan_seconds(task) + plan_integers(task, a, b).seconds);
 }
 

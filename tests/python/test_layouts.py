@@ -7,7 +7,7 @@ import breakeven as be
 import numpy as np
 import pytest
 from breakeven._core import _overruled_matmul
-from support import LAYOUTS, assert_same, integers, laid_out
+from support import LAYOUTS, assert_same, integers, laid_out, limits
 
 SHAPES = [(70_001,), (5000, 3), (300, 17), (37, 1100), (41, 5, 23), (3, 2, 2)]
 
@@ -86,3 +86,91 @@ def test_bools_that_the_first_terms_do_not_settle(place, rng, false_entries):
         a[row] = ~b[:, col]
     for rows in (slice(0, 15), slice(None)):
         assert_same(fetched(be.matmul(place(a[rows], "c"), place(b, "c"))), a[rows] @ b)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "i8", "u8", "f4", "f8"])
+@pytest.mark.parametrize("shape", [(300_007, 3), (1, 9, 70_001), (70_001, 5, 4), (90, 70, 301)])
+def test_many_short_sums_and_sums_over_several_axes(place, rng, shape, dtype):
+    a = rng.integers(0, 99, shape).astype(dtype)
+    for layout in LAYOUTS:
+        x = place(a, layout)
+        for axis in [None, 0, 1, -1, (0, -1)]:
+            expected = a.sum(axis, "f8").astype(dtype) if dtype[0] == "f" else a.sum(axis)
+            assert_same(fetched(be.sum(x, axis)), expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_first_of_many_short_sums_to_overflow_is_named(place, axis):
+    a = np.full((300_007, 2), 2**62 - 1)
+    a[[123_456, 250_000]] += 1
+    with pytest.raises(OverflowError, match=rf"entry \(123456,\) is {2**63}"):
+        be.sum(place(a if axis else a.T, "c"), axis)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i4", "i8"])
+@pytest.mark.parametrize("stack", [(), (5,)])
+@pytest.mark.parametrize("shape", [(28, 28, 28), (700, 5, 31), (65, 40, 17), (19, 9000, 38)])
+def test_direct_products_in_each_shape_of_tile(place, rng, stack, shape, dtype):
+    m, k, n = shape
+    a, b = integers(rng, (*stack, m, k), dtype), integers(rng, (*stack, k, n), dtype)
+    for layout in ("c", "fortran"):
+        found = be.matmul(place(a, layout), place(b, "offset"), overflow="wrap", method="native")
+        assert_same(fetched(found), a @ b)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_floats_whose_lines_start_anywhere(place, rng, dtype):
+    a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(2048, 33), (33, 2052)])
+    for first, second in [("offset", "c"), ("c", "offset"), ("reversed", "fortran")]:
+        assert_same(fetched(be.matmul(place(a, first), place(b, second))), a @ b)
+    x = a.ravel()
+    for layout in LAYOUTS:
+        assert fetched(be.matmul(place(x, layout), place(x, "strided"))) == x @ x
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u8"])
+@pytest.mark.parametrize("shape", [(2, 2, 2), (3, 5, 7), (64, 96, 128), (131, 70, 45), (1, 8, 8)])
+def test_strassens_rule_wraps_as_numpy_does(place, rng, shape, dtype):
+    m, k, n = shape
+    a, b = integers(rng, (m, k), dtype), integers(rng, (k, n), dtype)
+    for steps, (first, second, third) in enumerate(itertools.permutations(LAYOUTS, 3)):
+        out = place(np.zeros((m, n), dtype), third)
+        _, plan = _overruled_matmul(
+            place(a, first),
+            place(b, second),
+            out=out,
+            overflow="wrap",
+            scheme=["direct", "digits"][steps % 2],
+            halvings=2 if steps % 7 == 0 else 1,
+        )
+        assert "Strassen" in plan.scheme_reason
+        assert_same(fetched(out), a @ b)
+
+
+def test_strassens_rule_hides_no_overflow(place):
+    a = place(np.full((4, 4), 2**15, "i4"), "c")
+    with pytest.raises(OverflowError, match=f"is {2**32}"):
+        _overruled_matmul(a, a, halvings=1)
+
+
+@pytest.mark.parametrize("scratch_limit", [None, 150_000])
+@pytest.mark.parametrize("dtype", ["i4", "i8", "u8"])
+@pytest.mark.parametrize("ends", [(0, 99), (0, 255), (-128, 127), (-30_000, 30_000), (0, 65_535)])
+def test_a_wrong_guess_at_the_range_is_noticed(place, rng, ends, dtype, scratch_limit):
+    low, high = max(ends[0], limits(dtype)[0]), ends[1]
+    outliers = [None, 128, 256, 32_640, 2**16, *([2**32] if dtype != "i4" else [])]
+    outliers += [-1, -129, -32_897] if dtype != "u8" else []
+    for outlier, side in itertools.product(outliers, range(2)):
+        a, b = (integers(rng, shape, dtype, low, high) for shape in [(70, 300), (300, 90)])
+        if outlier is not None:
+            (a, b)[side][rng.integers(32, 70), rng.integers(90)] = outlier
+        found, plan = _overruled_matmul(
+            place(a, "c"),
+            place(b, "c"),
+            dtype="i8",
+            scheme="digits",
+            scratch_limit=scratch_limit,
+            guesses=True,
+        )
+        assert_same(fetched(found), a.astype("i8") @ b.astype("i8"))
+        assert outlier is not None or "stays within" in plan.scheme_reason

@@ -1,0 +1,18 @@
+// One step of Strassen's rule, in Winograd's form: seven products of halves and fifteen sums.
+#pragma once
+
+#include <functional>
+
+#include "backend/backend.hpp"
+
+namespace breakeven {
+
+/// out = a x b^T, wrapping. All three have one integer type.
+using WrappingProduct =
+    std::function<void(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out)>;
+
+/// The same through `multiply`, for sides of 2 or more. `scratch` holds halving_bytes.
+void multiply_by_halves(Backend& backend, const ConstMatrix& a, const ConstMatrix& b,
+                        const Matrix& out, void* scratch, const WrappingProduct& multiply);
+
+}  // namespace breakeven

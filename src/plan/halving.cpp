@@ -1,0 +1,53 @@
+#include "plan/halving.hpp"
+
+namespace breakeven {
+namespace {
+
+/// Below this side, products lose more of their rate than the cost model knows.
+int64_t least_half(const Rates& rates) { return rates.is_gpu ? 4096 : 960; }
+
+double wrapping_seconds(ProductTask task, const Extents& size) {
+  task.size = size;
+  return plan_halving(task, plan_integers(task, range_of(task.a), range_of(task.b))).seconds;
+}
+
+}  // namespace
+
+bool may_halve(const ProductTask& task, const ProductPlan& plan) {
+  const auto matches = [&](DType type) {
+    return (is_signed_integer(type) || is_unsigned_integer(type)) &&
+           size_of(type) == size_of(task.out);
+  };
+  return matches(task.a) && matches(task.b) && matches(task.out) && !plan.checked &&
+         !task.is_partial;
+}
+
+int64_t halving_bytes(const Extents& size, DType type) {
+  const auto [m, k, n] = size;
+  return (k / 2 * (n / 2) + m / 2 * (greater(k, n) / 2)) * size_of(type);
+}
+
+Halving plan_halving(const ProductTask& task, const ProductPlan& plan) {
+  const Halving none{0, plan.seconds};
+  const auto [m, k, n] = task.size;
+  if (lesser(m, lesser(k, n)) / 2 < least_half(task.rates) || !may_halve(task, plan)) return none;
+
+  ProductTask half = task;
+  half.size = {m / 2, k / 2, n / 2};
+  half.a = half.b = integer_dtype(size_of(task.out), true);
+  half.wraps = true;
+  half.out_suits_planes = task.out_suits_planes && (n % 32 == 0 || !task.rates.is_gpu);
+  half.scratch_limit -= halving_bytes(task.size, task.out);
+  if (half.scratch_limit < 0) return none;
+  const auto sum = [&](int64_t rows, int64_t cols) {
+    return task.rates.pass(static_cast<double>(3 * (rows / 2) * (cols / 2) * size_of(task.out)));
+  };
+  const Halving inner = plan_halving(half, plan_integers(half, range_of(half.a), range_of(half.b)));
+  double seconds = 7 * inner.seconds + 4 * sum(m, k) + 4 * sum(k, n) + 7 * sum(m, n);
+  if (k % 2 == 1) seconds += 4 * (wrapping_seconds(half, {m / 2, 1, n / 2}) + sum(m, n));
+  if (m % 2 == 1) seconds += wrapping_seconds(half, {1, k, n});
+  if (n % 2 == 1) seconds += wrapping_seconds(half, {m, k, 1});
+  return seconds < 0.98 * plan.seconds ? Halving{inner.steps + 1, seconds} : none;
+}
+
+}  // namespace breakeven
