@@ -27,6 +27,7 @@ from wide_cases import Case, draw, operand
 
 SHOWN = 25
 CUPY_DEPTH = 2**13
+CUPY_ROWS = 2**22
 
 
 @dataclass
@@ -103,8 +104,12 @@ def as_processes(case: Case, arrays: list[Any], folder: str) -> tuple[Work, dict
     ), peers
 
 
+def is_integer_product(case: Case) -> bool:
+    return case.op == "matmul" and not case.dtype.startswith("float")
+
+
 def has_detour(case: Case) -> bool:
-    return case.op == "matmul" and not case.dtype.startswith("float") and case.largest_entry < 2**53
+    return is_integer_product(case) and case.largest_entry < 2**53
 
 
 def multiply_adds(case: Case) -> int:
@@ -119,8 +124,9 @@ def is_hopeless(case: Case) -> bool:
 
 def is_too_deep_for_cupy(case: Case) -> bool:
     """One block of its integer product walks all of k, and at 25,530,870 it reads out of bounds."""
-    is_integer_product = case.op == "matmul" and not case.dtype.startswith("float")
-    return is_integer_product and case.terms > 16 * CUPY_DEPTH and max(map(len, case.shapes)) > 1
+    return (
+        is_integer_product(case) and case.terms > 16 * CUPY_DEPTH and max(map(len, case.shapes)) > 1
+    )
 
 
 def in_parts(a: Any, b: Any) -> Any:
@@ -131,6 +137,15 @@ def in_parts(a: Any, b: Any) -> Any:
     parts = stack @ columns[:whole].reshape(len(stack), CUPY_DEPTH, -1)
     total = parts.sum(0, a.dtype) + lines[:, whole:] @ columns[whole:]
     return total.reshape(a.shape[:-1] + b.shape[1:])
+
+
+def is_too_tall_for_cupy(case: Case) -> bool:
+    """Its integer product cannot launch so many blocks."""
+    return is_integer_product(case) and len(case.shapes[0]) == 2 and case.shapes[0][0] > CUPY_ROWS
+
+
+def in_bands(xp: Any, a: Any, b: Any) -> Any:
+    return xp.concatenate([a[row : row + CUPY_ROWS] @ b for row in range(0, len(a), CUPY_ROWS)])
 
 
 def peers_of(xp: Any, case: Case, arrays: list[Any], out: Any) -> dict[str, Work]:
@@ -155,6 +170,8 @@ def peers_of(xp: Any, case: Case, arrays: list[Any], out: Any) -> dict[str, Work
     for name, (module, operands, target) in libraries.items():
         if name == "CuPy" and is_too_deep_for_cupy(case):
             peers["CuPy, in parts"] = functools.partial(in_parts, *operands)
+        elif name == "CuPy" and is_too_tall_for_cupy(case):
+            peers["CuPy, in parts"] = functools.partial(in_bands, xp, *operands)
         elif not (xp is np and is_hopeless(case)):
             peers[name] = call_of(module, case, operands, target)
         if has_detour(case):

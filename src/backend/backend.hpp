@@ -165,7 +165,10 @@ class Backend {
   virtual void split(const SplitJob& job) = 0;
   virtual void sum_offsets(const OffsetJob& job) = 0;
 
-  /// Waits, then tells whether a split has met a value that it did not expect since the last call.
+  /// Casts integers to doubles, and verifies them as a split does.
+  virtual void cast_verified(const ConstMatrix& from, const Matrix& to, Limits expected) = 0;
+
+  /// Waits, then tells whether either has met a value that it did not expect since the last call.
   virtual bool was_surprised() = 0;
 
   virtual void multiply_planes(const PlanesJob& job) = 0;

@@ -27,9 +27,12 @@ class CpuBackend final : public Backend {
   }
 
   void split(const SplitJob& job) override {
-    const Range expected{job.expected.low, job.expected.high};
-    was_surprised_ |= job.verifies && !expected.contains(cpu::scan_integers(job.source));
+    if (job.verifies) verify(job.source, job.expected);
     cpu::split(job);
+  }
+  void cast_verified(const ConstMatrix& from, const Matrix& to, Limits expected) override {
+    verify(from, expected);
+    copy(from.view(location()), to.view(location()));
   }
   bool was_surprised() override { return std::exchange(was_surprised_, false); }
   void sum_offsets(const OffsetJob& job) override { cpu::sum_offsets(job); }
@@ -59,6 +62,9 @@ class CpuBackend final : public Backend {
   int64_t finish() override { return std::exchange(first_overflow_, no_overflow); }
 
  private:
+  void verify(const ConstMatrix& integers, Limits expected) {
+    was_surprised_ |= !Range{expected.low, expected.high}.contains(cpu::scan_integers(integers));
+  }
   void note(int64_t overflow) { first_overflow_ = lesser(first_overflow_, overflow); }
 
   int64_t first_overflow_ = no_overflow;

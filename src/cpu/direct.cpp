@@ -90,19 +90,23 @@ int64_t multiply_direct(const DirectJob& job) {
   const int64_t m = job.a.rows;
   const int64_t n = job.b.rows;
   const int64_t k = job.a.cols;
-  const bool has_long_lines = k >= 32 && (m > n ? job.a : job.b).is_row_major();
-  if (job.words > 1 || k == 0 || m * n < 16 ||
-      (lesser(m, n) <= max_scaled_rows && has_long_lines) ||
-      (m * n < 64 && lesser(m, n) > max_scaled_rows)) {
-    return run_tiles(job, dot_tile, max_dot_lines, dot_grain);
-  }
-  // Vectors run along the result's rows, so short rows would leave them mostly empty.
   const Sink& sink = job.sink;
+  const ConstMatrix& larger = m > n ? job.a : job.b;
+  const bool is_thin = lesser(m, n) <= max_scaled_rows;
+  const bool has_long_lines = k >= 32 && larger.is_row_major();
+  const bool stops_early = is_thin && has_long_lines && larger.col_stride == 1 &&
+                           job.a.dtype == DType::boolean && job.b.dtype == DType::boolean &&
+                           sink.out.dtype == DType::boolean && !sink.carry.is_used();
+  if (!stops_early &&
+      (job.words > 1 || k == 0 || m * n < (is_thin ? 16 : 64) || (is_thin && has_long_lines)))
+    return run_tiles(job, dot_tile, max_dot_lines, dot_grain);
+  // Vectors run along the result's rows, so short rows would leave them mostly empty.
   if (n <= 8 && m > n && !sink.carry.is_used()) {
     const Sink turned{sink.out.transposed(), sink.checked, sink.limits,
                       sink.numbering.transposed()};
     return multiply_direct({job.b, job.a, job.words, turned});
   }
+  if (stops_early) return run_tiles(job, any_tile, max_scaled_lines, blocked_grain);
   if (m <= max_scaled_rows) return run_tiles(job, scaled_rows_tile, max_scaled_lines, dot_grain);
   return run_tiles(job, blocked_tile, max_blocked_lines, blocked_grain);
 }

@@ -1,6 +1,7 @@
 #include "cpu/direct_tiles.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "cpu/blocked.hpp"
 #include "cpu/deliver.hpp"
@@ -176,6 +177,40 @@ int64_t blocked_pair_tile(const DirectJob& job) {
     });
   };
   return packed_product<uint32_t>(job, widen, multiply_pairs);
+}
+
+int64_t any_tile(const DirectJob& job) {
+  constexpr int64_t stretch = 32;
+  const ConstMatrix b = job.b;
+  alignas(64) std::array<uint8_t, chunk_depth> masks;
+  std::array<std::array<bool, max_scaled_lines>, max_scaled_rows> found{};
+  for (int64_t row = 0; row < job.a.rows; ++row) {
+    for (int64_t next = 0, open = b.rows; next < b.cols && open > 0; next += chunk_depth) {
+      // Looking at a term twice does no harm, so the last stretch overlaps the one before it.
+      const int64_t first = lesser(next, b.cols - stretch);
+      const ConstMatrix line = job.a.block(row, first, 1, chunk_depth);
+      gather<Bool>(line, masks.data(), 0,
+                   [](Bool term, int64_t) { return term.byte != 0 ? 0xff : 0; });
+      open = 0;
+      for (int64_t col = 0; col < b.rows; ++col) {
+        const uint8_t* terms = b.at<uint8_t>(col, first);
+        bool is_true = found[row][col];
+        for (int64_t p = 0; p < line.cols && !is_true; p += stretch) {
+          const int64_t at = lesser(p, line.cols - stretch);
+          using Stretch = std::array<uint64_t, stretch / 8>;
+          Stretch x;
+          Stretch y;
+          std::memcpy(&x, &masks[at], stretch);
+          std::memcpy(&y, terms + at, stretch);
+          is_true = ((x[0] & y[0]) | (x[1] & y[1]) | (x[2] & y[2]) | (x[3] & y[3])) != 0;
+        }
+        found[row][col] = is_true;
+        open += is_true ? 0 : 1;
+      }
+    }
+  }
+  return deliver_rows(job.sink, 0, job.a.rows,
+                      [&](int64_t row, int64_t col) { return Wide<1>{{found[row][col]}}; });
 }
 
 int64_t scaled_rows_tile(const DirectJob& job) {

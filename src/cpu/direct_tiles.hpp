@@ -18,6 +18,10 @@ int64_t blocked_pair_tile(const DirectJob& job);
 /// One dot product for each entry. For thin shapes, and for sums of several words.
 int64_t dot_tile(const DirectJob& job);
 
+/// For bools that are dense along B's lines: each entry stops at the first terms that are both
+/// true.
+int64_t any_tile(const DirectJob& job);
+
 /// For a few rows of the result, and sums of one word: adds multiples of B's rows as they lie.
 constexpr int64_t max_scaled_rows = 3;
 constexpr int64_t max_scaled_lines = 1024;

@@ -23,6 +23,8 @@ void gather(const ConstMatrix& block, Word* to, int64_t stride, const Convert& c
   };
   if (from.col_stride == 1) return gather_rows(std::integral_constant<int64_t, 1>());
   if (from.col_stride == -1) return gather_rows(std::integral_constant<int64_t, -1>());
+  if (from.col_stride == 2 && from.cols >= 16)
+    return gather_rows(std::integral_constant<int64_t, 2>());
   // A few columns at a time: their cache lines stay while the rows pass.
   const int64_t width = from.is_row_major() ? from.cols : 8;
   for (int64_t first = 0; first < from.cols; first += width) {

@@ -30,9 +30,13 @@ template <class Float, class Gemm, class Gemv, class Dot>
 void blas_product(Gemm gemm, Gemv gemv, Dot dot, const ConstMatrix& a, const ConstMatrix& b,
                   const Matrix& out, Float beta) {
   if (a.rows == 1 && b.rows == 1 && a.cols > 1) {
+    // BLAS wants the lowest address, whichever way a vector runs.
+    const auto lowest = [](const ConstMatrix& line) {
+      return line.at<Float>(0, line.col_stride < 0 ? line.cols - 1 : 0);
+    };
     Float& result = *out.at<Float>(0, 0);
-    result = dot(a.cols, a.at<Float>(0, 0), a.col_stride, b.at<Float>(0, 0), b.col_stride) +
-             (beta == 0 ? 0 : result);
+    result =
+        dot(a.cols, lowest(a), a.col_stride, lowest(b), b.col_stride) + (beta == 0 ? 0 : result);
     return;
   }
   if (b.rows == 1) return matrix_by_vector(gemv, a, b, out, beta);

@@ -23,6 +23,16 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
   using Number = SumNumber<Element>;
   Partial<Number> sum;
   const auto add_run = [&](const Element* run, int64_t length, int64_t step) {
+    if constexpr (!std::is_floating_point_v<Element>) {
+      // Integers may be added in any order, and a short run would not repay merging the lanes.
+      if (step == 1 && length >= lanes && length < 16 * lanes) {
+        return vectorized([&] {
+          Partial<Number> part;
+          for (int64_t at = 0; at < length; ++at) part.add(run[at]);
+          sum.add(part);
+        });
+      }
+    }
     const int64_t whole = length / lanes * lanes;
     const auto add_whole = [&](auto run_step) {
       std::array<Number, lanes> main{};

@@ -39,6 +39,9 @@ class CudaBackend final : public GpuBackend {
   }
 
   void split(const SplitJob& job) override { cuda::split(queue(), job); }
+  void cast_verified(const ConstMatrix& from, const Matrix& to, Limits expected) override {
+    cuda::copy(queue(), from.view(location()), to.view(location()), expected);
+  }
   bool was_surprised() override {
     wait();
     return context_.take(queue().surprise) != no_overflow;

@@ -42,7 +42,8 @@ __device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_
     Run run;
     BE_UNROLL
     for (int i = 0; i < Count; ++i) run.at[i] = static_cast<Bits>(bits[i]);
-    if (remaining >= Count && sink.out.col_stride == 1 && is_aligned_for<Run>(target)) {
+    if (remaining >= Count &&
+        (Count == 1 || (sink.out.col_stride == 1 && is_aligned_for<Run>(target)))) {
       *reinterpret_cast<Run*>(target) = run;
       return;
     }

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "cuda/deliver.cuh"
+#include "cuda/strips.cuh"
 
 namespace breakeven::cuda {
 namespace {
@@ -214,6 +215,33 @@ __global__ void __launch_bounds__(block_size)
   deliver(job.sink, overflow, entry / cols % rows, entry % cols, total);
 }
 
+constexpr int shallow_strip = 8;
+
+/// For a short inner axis, where finding an entry costs more than computing it.
+template <int Words>
+__global__ void __launch_bounds__(block_size)
+    multiply_strips(const __grid_constant__ DirectJob job, const __grid_constant__ Strips<3> strips,
+                    OverflowReport overflow) {
+  const auto strip = strips.mine();
+  const int64_t row = strip.starts[1];
+  const int64_t col = strip.starts[2];
+  Sum<Words> sums[shallow_strip];
+  for (int p = 0; p < job.a.cols; ++p) {
+    typename Sum<Words>::Word a[shallow_strip];
+    typename Sum<Words>::Word b[shallow_strip];
+    load_words(job.a, row, p, strips.step(1) * job.a.row_stride, strip.count, a);
+    load_words(job.b, col, p, strips.step(2) * job.b.row_stride, strip.count, b);
+    BE_UNROLL
+    for (int i = 0; i < shallow_strip; ++i) sums[i].add(job, a[i], b[i]);
+  }
+  BE_UNROLL
+  for (int i = 0; i < shallow_strip; ++i) {
+    const decltype(sums[i].total()) total[] = {sums[i].total()};
+    if (i < strip.count)
+      deliver(job.sink, overflow, row + i * strips.step(1), col + i * strips.step(2), total);
+  }
+}
+
 /// How the threads of a block share entries: `readers` threads for each, which are neighbours
 /// where the larger operand is dense along its lines.
 struct Sharing {
@@ -300,7 +328,16 @@ Sharing share(const ConstMatrix& larger) {
 template <int Words>
 void multiply(const Queue& queue, const DirectJob& job) {
   const int64_t few = lesser(job.a.rows, job.b.rows);
-  if (few > 8) {
+  if (few > 1 && few <= 12 && job.a.cols <= 8) {
+    const Matrix& out = job.sink.out;
+    const Dims places{out.row_stride, out.col_stride};
+    const Dims rows{1, 0};
+    const Dims cols{0, 1};
+    const Strips strips(Loop<3>({out.rows, out.cols}, {&places, &rows, &cols}), shallow_strip);
+    return launch(queue, multiply_strips<Words>, strips.blocks(), job, strips, queue.overflow);
+  }
+  // With 32-bit sums, even a tile that is mostly empty beats reading the smaller operand so often.
+  if (few > 8 || (Words == 0 && few > 4 && greater(job.a.rows, job.b.rows) >= TallTile::height)) {
     return visit_tile_shape<Words>(job, [&](auto shape) {
       // Slices this deep keep the partial sums smaller than the operands.
       sliced(queue, job, shape.count(job), greater<int64_t>(128, 4 * few),

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <functional>
+#include <optional>
 
 #include "backend/backend.hpp"
 
@@ -23,14 +24,15 @@ struct Queue {
   cudaStream_t stream = nullptr;
   int multiprocessors = 0;
   OverflowReport overflow;
-  OverflowReport surprise;  ///< of a value outside the range that a split expects
+  OverflowReport surprise;  ///< of a value outside the range that was guessed
   void* mailbox = nullptr;  ///< mapped host memory, for small results that the host waits for
   std::function<Buffer(int64_t bytes)> allocate;
 
   void wait() const;
 };
 
-void copy(const Queue& queue, const ConstView& from, const View& to);
+void copy(const Queue& queue, const ConstView& from, const View& to,
+          std::optional<Limits> expected = std::nullopt);
 
 void add(const Queue& queue, const AddJob& job);
 void sum(const Queue& queue, const SumJob& job);

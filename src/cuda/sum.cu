@@ -64,23 +64,21 @@ __global__ void __launch_bounds__(block_size)
   report(overflow, first_overflow);
 }
 
-constexpr int sums_per_strip = 4;
-
 /// For so many sums that a thread can take several whole.
-template <class Element>
+template <class Element, int SumsEach>
 __global__ void __launch_bounds__(block_size)
     sum_strips(const __grid_constant__ Strips<3> strips, const Element* terms, int depth,
                int64_t step, const __grid_constant__ SumSink sink, OverflowReport overflow) {
-  constexpr int terms_at_once = 4;
+  constexpr int terms_at_once = 16 / SumsEach;
   const auto strip = strips.mine();
-  Partial<SumNumber<Element>> sums[sums_per_strip];
+  Partial<SumNumber<Element>> sums[SumsEach];
   terms += strip.starts[1];
   for (int at = 0; at < depth; at += terms_at_once) {
-    Element loaded[terms_at_once][sums_per_strip] = {};
+    Element loaded[terms_at_once][SumsEach] = {};
     BE_UNROLL
     for (int j = 0; j < terms_at_once; ++j, terms += step) {
       BE_UNROLL
-      for (int i = 0; i < sums_per_strip; ++i) {
+      for (int i = 0; i < SumsEach; ++i) {
         if (at + j < depth && i < strip.count) loaded[j][i] = terms[i * strips.step(1)];
       }
     }
@@ -88,12 +86,12 @@ __global__ void __launch_bounds__(block_size)
     for (int j = 0; j < terms_at_once; ++j) {
       if (at + j >= depth) break;
       BE_UNROLL
-      for (int i = 0; i < sums_per_strip; ++i) sums[i].add(loaded[j][i]);
+      for (int i = 0; i < SumsEach; ++i) sums[i].add(loaded[j][i]);
     }
   }
   int64_t first_overflow = no_overflow;
   BE_UNROLL
-  for (int i = 0; i < sums_per_strip; ++i) {
+  for (int i = 0; i < SumsEach; ++i) {
     if (i >= strip.count) break;
     sink.finish(strip.starts[0] + i * strips.step(0), strip.starts[2] + i * strips.step(2), sums[i],
                 first_overflow);
@@ -165,9 +163,11 @@ void sum(const Queue& queue, const SumJob& job) {
     if (job.reduced.shape.size() > 1 && job.depth() > 0)
       return sum_elements<Element, Grid>(queue, job, true);
     if (!suits_strips(queue, job)) return sum_elements<Element, Line>(queue, job, true);
-    const Strips strips(job.kept, sums_per_strip);
-    launch(queue, sum_strips<Element>, strips.blocks(), strips,
-           static_cast<const Element*>(job.terms), static_cast<int>(job.depth()),
+    // Neighbouring terms share sectors, and are best asked for together.
+    const bool is_shallow = job.depth() <= 4;
+    const Strips strips(job.kept, is_shallow ? 4 : 2);
+    launch(queue, is_shallow ? sum_strips<Element, 4> : sum_strips<Element, 2>, strips.blocks(),
+           strips, static_cast<const Element*>(job.terms), static_cast<int>(job.depth()),
            job.reduced.step(0), job.sink, queue.overflow);
   });
 }

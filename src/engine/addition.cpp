@@ -15,6 +15,7 @@ ConstView broadcast(const ConstView& view, const Dims& shape) {
 }
 
 int64_t add_in_pieces(Location device, AddJob job, const Options& options, bool may_stop) {
+  const bool passes_b_by_value = is_constant(job.b) && !job.b.location.is_gpu();
   // With the axes in the order of memory, each piece is one stretch of the numbering.
   const Loop<3> loop = job.loop();
   job.out.shape = job.a.shape = job.b.shape = loop.shape;
@@ -22,7 +23,6 @@ int64_t add_in_pieces(Location device, AddJob job, const Options& options, bool 
   job.a.strides = loop.strides[1];
   job.b.strides = loop.strides[2];
 
-  const bool passes_b_by_value = is_constant(job.b) && !job.b.location.is_gpu();
   const auto host_size = [](const ConstView& view) {
     return view.location.is_gpu() ? 0 : size_of(view.dtype);
   };

@@ -55,22 +55,58 @@ void multiply_floats(Backend& backend, ConstView a, ConstView b, const View& out
   if (memory[2]) backend.copy(target, out);
 }
 
-void multiply_integers(Backend& backend, const BatchedProduct& product, bool wraps) {
+/// Whether exact float64 would be faster, were the values small enough.
+bool prefers_doubles(const BatchedProduct& product, DType direct, const Rates& rates) {
+  const View& out = product.out;
+  const Extents size{out.shape[1], product.a.shape[2], out.shape[2]};
+  const int64_t count = out.shape[0];
+  const int64_t elements = count * (size.m * size.k + size.k * size.n + size.m * size.n);
+  const double casts =
+      3 * rates.pass(0) + rates.pass(static_cast<double>(elements * (size_of(out.dtype) + 8)));
+  // The results are delivered as one tall matrix.
+  return out.strides[0] == size.m * out.strides[1] &&
+         casts + predict_batch(size, count, DType::float64, rates) <
+             predict_batch(size, count, direct, rates);
+}
+
+/// False where memory is short. `sink` is that of the first matrix.
+bool multiply_as_doubles(Backend& backend, const ConstView& a, const ConstView& b, Sink sink) {
+  Buffer memory;
+  try {
+    multiply_floats(
+        backend, a, b,
+        dense_room(backend, {a.shape[0], a.shape[1], b.shape[1]}, DType::float64, memory));
+  } catch (const MemoryError&) {
+    return false;
+  }
+  sink.out.rows *= a.shape[0];
+  backend.join_doubles(static_cast<const double*>(memory.get()), sink);
+  return true;
+}
+
+void multiply_integers(Backend& backend, const BatchedProduct& product, bool wraps,
+                       const Rates& rates) {
   auto [a, b, out, first_number, number_step] = product;
   const int64_t k = a.shape[2];
-  Sums sums = sums_for(range_of(a.dtype), range_of(b.dtype), k, out.dtype, wraps);
+  std::array ranges{range_of(a.dtype), range_of(b.dtype)};
+  Sums sums = sums_for(ranges[0], ranges[1], k, out.dtype, wraps);
+  const auto suits_doubles = [&] {
+    return prefers_doubles(product, sums.direct_words == 0 ? DType::int32 : DType::int64, rates);
+  };
+  const auto fits_doubles = [&] { return ProductBound(ranges[0], ranges[1], k).fits_doubles(); };
   std::array<Buffer, 2> memory;
-  if (sums.words > 1) {
+  if (sums.words > 1 || (!fits_doubles() && suits_doubles())) {
     const auto flat = [&](ConstView& stack, Buffer& room) {
       if (!is_dense(distinct(stack))) stack = dense_copy(backend, stack, stack.dtype, room);
       return ConstMatrix::dense(stack.data, stack.dtype, 1, element_count(distinct(stack).shape));
     };
-    const auto [a_range, b_range] = backend.scan_integers(flat(a, memory[0]), flat(b, memory[1]));
-    sums = sums_for(a_range, b_range, k, out.dtype, wraps);
+    ranges = backend.scan_integers(flat(a, memory[0]), flat(b, memory[1]));
+    sums = sums_for(ranges[0], ranges[1], k, out.dtype, wraps);
   }
   Sink sink{
       .out = first_of(out), .checked = sums.checked, .numbering = {first_number, out.shape[2], 1}};
   if (sums.checked) sink.limits = Limits::of(out.dtype);
+  if (fits_doubles() && suits_doubles() && multiply_as_doubles(backend, a, b, sink)) return;
   backend.multiply_direct_batch(
       {first_of(a), first_of(b), sums.direct_words, sink},
       {out.shape[0], a.strides[0], b.strides[0], out.strides[0], number_step});
@@ -89,12 +125,15 @@ double predict_batch(const Extents& size, int64_t count, DType result, const Rat
   double rate = size_of(result) == 8 ? rates.direct64 : rates.direct32;
   if (is_float(result)) rate = result == DType::float32 ? rates.float32 : rates.float64;
   // Small matrices fill only part of a vector, or of a block.
-  const double each = Extents{m + 8, k + 8, n + 8}.multiply_adds() / rate;
+  Extents worked{m + 8, k + 8, n + 8};
+  if (rates.is_gpu && lesser(m, n) > 32) worked = {round_up(m, 64), k + 8, round_up(n, 64)};
+  const double each = worked.multiply_adds() / rate;
   return rates.pass(static_cast<double>(count * (m * k + k * n + m * n) * size_of(result)),
                     static_cast<double>(count) * each);
 }
 
-int64_t run_batch(Location device, const BatchedProduct& whole, const Options& options) {
+int64_t run_batch(Location device, const BatchedProduct& whole, const Rates& rates,
+                  const Options& options) {
   const int64_t count = whole.out.shape[0];
   const auto host_bytes = [](const ConstView& stack) {
     return stack.location.is_gpu() || stack.strides[0] == 0 ? 0 : byte_count(slice(stack, 0, 0, 1));
@@ -122,7 +161,7 @@ int64_t run_batch(Location device, const BatchedProduct& whole, const Options& o
     multiply_integers(worker.backend(),
                       {piece.inputs[0], piece.inputs[1], piece.out,
                        whole.first_number + index * most * whole.number_step, whole.number_step},
-                      options.overflow == Overflow::wrap);
+                      options.overflow == Overflow::wrap, rates);
   };
   return worker.run({ceil_div(count, most), cut, compute, options.poll});
 }

@@ -22,6 +22,7 @@ bool suits_batch(const Extents& size, DType result, bool is_gpu);
 double predict_batch(const Extents& size, int64_t count, DType result, const Rates& rates);
 
 /// Returns what Backend::finish does.
-int64_t run_batch(Location device, const BatchedProduct& product, const Options& options);
+int64_t run_batch(Location device, const BatchedProduct& product, const Rates& rates,
+                  const Options& options);
 
 }  // namespace breakeven

@@ -58,7 +58,10 @@ ProductTask task_of(const Product& product, const Rates& rates, const Options& o
   };
   const bool aligns =
       rates.is_gpu && lesser(out.rows, out.cols) >= 2048 && product.a.cols >= 32 && is_aligned(out);
-  const auto suits_blas = [&](const ConstMatrix& operand) {
+  const auto suits_blas = [&](ConstMatrix operand) {
+    // OpenBLAS's dot product also runs backwards.
+    if (!rates.is_gpu && out.rows * out.cols == 1)
+      operand.col_stride = magnitude(operand.col_stride);
     return operand.dtype == out.dtype && BlasLayout::of(operand).has_value() &&
            (!aligns || is_aligned(operand));
   };
@@ -203,10 +206,10 @@ void ProductEngine::scan_integers(Prepared& prepared, bool may_guess) {
     // Data that is meant to wrap mostly fills its type, which a corner already shows.
     if (task.wraps && !could_pay(a, b)) return;
     if (may_guess) {
-      // The split reads every value anyway, so verifying a guess there saves the scan.
+      // The split or cast reads every value anyway, so verifying a guess there saves the scan.
       plan_for(Grounds::guess, guess_range(a, task.a), guess_range(b, task.b));
       if (overrides_.guesses ||
-          (decision.plan.scheme == Scheme::digits &&
+          (decision.plan.scheme != Scheme::direct &&
            decision.plan.seconds < plan_integers(task, a, b).seconds + scan / 3))
         return;
     }
@@ -343,7 +346,7 @@ bool ProductEngine::run_tiles(Prepared& prepared) {
         sink.carry.is_last = whole.carry.is_last && inner + tile.k >= k;
         const ConstMatrix a = product.a.block(row, inner, tile.m, tile.k);
         const ConstMatrix b = product.b.block(col, inner, tile.n, tile.k);
-        if (decision.grounds == Grounds::guess && !runner->split_verified(a, b)) return false;
+        if (decision.grounds == Grounds::guess && !runner->prepare_verified(a, b)) return false;
         runner->run(a, b, sink);
       }
     }

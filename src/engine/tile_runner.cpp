@@ -46,12 +46,15 @@ void TileRunner::run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sin
   }
 }
 
-ConstMatrix TileRunner::for_blas(Operand& operand, const ConstMatrix& tile, DType dtype) {
+ConstMatrix TileRunner::for_blas(Operand& operand, const ConstMatrix& tile, DType dtype,
+                                 bool verifies) {
   if (operand.memory == nullptr) return tile;
   Matrix dense = dense_like(tile, operand.memory, dtype);
   int64_t& pitch = tile.is_row_major() ? dense.row_stride : dense.col_stride;
   pitch = BlasLayout::aligned_pitch(pitch);
-  if (operand.needs(tile)) copy(backend_, tile, dense);
+  if (!operand.needs(tile)) return dense;
+  verifies ? backend_.cast_verified(tile, dense, Limits::of(range_in(operand)))
+           : copy(backend_, tile, dense);
   return dense;
 }
 
@@ -77,7 +80,7 @@ void TileRunner::split(Operand& operand, const ConstMatrix& tile, const LineScal
   Planes& planes = operand.planes;
   planes = {static_cast<int8_t*>(operand.memory), round_up(tile.rows, padding_.lines),
             round_up(tile.cols, padding_.depth)};
-  const Range& range = is_a ? plan_.a_range : plan_.b_range;
+  const Range& range = range_in(operand);
   const auto split_by = [&](const Encoding& encoding) {
     backend_.split({tile, scales, encoding, planes, verifies, Limits::of(range)});
   };
@@ -103,10 +106,15 @@ void TileRunner::split(Operand& operand, const ConstMatrix& tile, const LineScal
       {planes, code.count, tile.rows, other_offset, constant, operand.offset_terms});
 }
 
-bool TileRunner::split_verified(const ConstMatrix& a, const ConstMatrix& b) {
-  if (plan_.scheme != Scheme::digits && plan_.scheme != Scheme::residues) return false;
-  split(a_, a, {}, true);
-  split(b_, b, {}, true);
+bool TileRunner::prepare_verified(const ConstMatrix& a, const ConstMatrix& b) {
+  if (plan_.scheme == Scheme::direct) return false;
+  if (plan_.scheme == Scheme::float64) {
+    for_blas(a_, a, DType::float64, true);
+    for_blas(b_, b, DType::float64, true);
+  } else {
+    split(a_, a, {}, true);
+    split(b_, b, {}, true);
+  }
   return !backend_.was_surprised();
 }
 

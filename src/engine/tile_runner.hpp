@@ -19,8 +19,8 @@ class TileRunner {
 
   Accumulator* carry() const { return carry_; }
 
-  /// Splits both tiles, and tells whether their values lie within the plan's ranges.
-  bool split_verified(const ConstMatrix& a, const ConstMatrix& b);
+  /// Splits or casts both tiles, and tells whether their values lie within the plan's ranges.
+  bool prepare_verified(const ConstMatrix& a, const ConstMatrix& b);
 
   void run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
 
@@ -35,7 +35,11 @@ class TileRunner {
     bool needs(const ConstMatrix& tile);
   };
 
-  ConstMatrix for_blas(Operand& operand, const ConstMatrix& tile, DType dtype);
+  const Range& range_in(const Operand& operand) const {
+    return &operand == &a_ ? plan_.a_range : plan_.b_range;
+  }
+  ConstMatrix for_blas(Operand& operand, const ConstMatrix& tile, DType dtype,
+                       bool verifies = false);
   void run_blas(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
   void split(Operand& operand, const ConstMatrix& tile, const LineScales& scales,
              bool verifies = false);

@@ -44,6 +44,8 @@ class ProductBound {
     return low_ >= static_cast<double>(range.low) && high_ <= static_cast<double>(range.high);
   }
 
+  bool fits_doubles() const { return largest() <= 0x1p53; }
+
   /// The 64-bit words that hold it with its sign.
   int words() const {
     if (largest() < 0x1p63) return 1;

@@ -134,9 +134,10 @@ class MatmulJob final : public Job {
     int64_t overflow = no_overflow;
     if (is_batched(stacks, device.is_gpu())) {
       note_batch();
+      const Rates rates = device.is_gpu() ? gpu_profile(device.gpu).rates : cpu_rates();
       overflow = stacks.for_each_batch([&](const BatchedProduct& batch) {
         if (batch.first_number > 0 && options_.poll) options_.poll();
-        return run_batch(device, batch, options_);
+        return run_batch(device, batch, rates, options_);
       });
     } else {
       overflow = device.is_gpu() ? run_on_gpu(device.gpu, stacks) : run_on_cpu(stacks);

@@ -12,7 +12,7 @@ struct Decision {
     requested,  ///< the caller named the method
     types,      ///< a scan could not have paid, so only the types' ranges were used
     values,     ///< the operands were scanned
-    guess,      ///< their ranges were guessed from a corner, for the split to verify
+    guess,      ///< their ranges were guessed from a corner, and are verified on the way
   };
 
   ProductTask task;

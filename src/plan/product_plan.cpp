@@ -57,7 +57,7 @@ ProductPlan plan_scheme(const ProductTask& task, const Range& a, const Range& b,
   if (scheme == Scheme::direct) {
     plan.words = direct_words;
     fit_tiles(plan, task, {max_direct_lines, task.size.k, max_direct_lines});
-  } else if (scheme == Scheme::float64 && bound.largest() <= 0x1p53) {
+  } else if (scheme == Scheme::float64 && bound.fits_doubles()) {
     fit_tiles(plan, task, {max_blas_extent, max_blas_extent, max_blas_extent});
   } else if (scheme == Scheme::digits) {
     use_digits(plan, task, useful_bytes);

@@ -75,7 +75,7 @@ class Worker {
                                 request["seconds"], section);
     } else {
       if (request.contains("answer")) job_->adopt_reference(answers_.at(request["answer"]));
-      if (lab_.gpu()) facts(setting);
+      if (lab_.gpu()) facts(*job_, setting);
       measure::add_comparison(lab_, job_->workload(setting), request["title"], request["seconds"],
                               section);
       compared_ = section.groups[0].records;
@@ -91,9 +91,9 @@ class Worker {
     watch(2 * greater(job_->plan().cpu_timeout, job_->plan().kernel_timeout) + 30);
   }
 
-  cuda::KernelFacts facts(const Setting& setting) {
+  cuda::KernelFacts facts(const UserJob& job, const Setting& setting) {
     return lab_.instruments().facts(lab_.instruments().load_kernel(setting.cubin, setting.entry),
-                                    Binding(job_->plan().sizes, setting).geometry);
+                                    Binding(job.plan().sizes, setting).geometry);
   }
 
   Bench& bench_for(const Setting& setting) {
@@ -109,7 +109,7 @@ class Worker {
   /// A trial of the kernel alone, whose record says how it is launched.
   Trial trial_of(const Setting& setting, Stage& stage) {
     Trial trial = stage.trial(job_->kernel_variant(setting), Scope::kernel);
-    const cuda::KernelFacts found = facts(setting);
+    const cuda::KernelFacts found = facts(*job_, setting);
     trial.record.launch = {setting.block,
                            Binding(job_->plan().sizes, setting).geometry.grid,
                            0,
@@ -215,9 +215,7 @@ class Worker {
       range.last = size;
     range.workload_at = [=, this](int64_t size) {
       Workload work = swept_.emplace(plan_at(size), lab_, watch).workload(setting);
-      if (lab_.gpu())
-        lab_.instruments().facts(lab_.instruments().load_kernel(setting.cubin, setting.entry),
-                                 Binding(swept_->plan().sizes, setting).geometry);
+      if (lab_.gpu()) facts(*swept_, setting);
       return work;
     };
     return range;

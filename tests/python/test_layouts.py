@@ -109,7 +109,18 @@ def test_the_first_of_many_short_sums_to_overflow_is_named(place, axis):
 
 @pytest.mark.parametrize("dtype", ["?", "i4", "i8"])
 @pytest.mark.parametrize("stack", [(), (5,)])
-@pytest.mark.parametrize("shape", [(28, 28, 28), (700, 5, 31), (65, 40, 17), (19, 9000, 38)])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (28, 28, 28),
+        (700, 5, 31),
+        (65, 40, 17),
+        (19, 9000, 38),
+        (9001, 3, 5),
+        (7, 8, 300),
+        (200, 900, 6),
+    ],
+)
 def test_direct_products_in_each_shape_of_tile(place, rng, stack, shape, dtype):
     m, k, n = shape
     a, b = integers(rng, (*stack, m, k), dtype), integers(rng, (*stack, k, n), dtype)
@@ -154,11 +165,19 @@ def test_strassens_rule_hides_no_overflow(place):
 
 
 @pytest.mark.parametrize("scratch_limit", [None, 150_000])
+@pytest.mark.parametrize("scheme", ["digits", "float64"])
 @pytest.mark.parametrize("dtype", ["i4", "i8", "u8"])
 @pytest.mark.parametrize("ends", [(0, 99), (0, 255), (-128, 127), (-30_000, 30_000), (0, 65_535)])
-def test_a_wrong_guess_at_the_range_is_noticed(place, rng, ends, dtype, scratch_limit):
+def test_a_wrong_guess_at_the_range_is_noticed(place, rng, ends, dtype, scheme, scratch_limit):
     low, high = max(ends[0], limits(dtype)[0]), ends[1]
-    outliers = [None, 128, 256, 32_640, 2**16, *([2**32] if dtype != "i4" else [])]
+    outliers = [
+        None,
+        128,
+        256,
+        32_640,
+        2**16,
+        *([2**32] if dtype != "i4" and scheme == "digits" else []),
+    ]
     outliers += [-1, -129, -32_897] if dtype != "u8" else []
     for outlier, side in itertools.product(outliers, range(2)):
         a, b = (integers(rng, shape, dtype, low, high) for shape in [(70, 300), (300, 90)])
@@ -168,9 +187,39 @@ def test_a_wrong_guess_at_the_range_is_noticed(place, rng, ends, dtype, scratch_
             place(a, "c"),
             place(b, "c"),
             dtype="i8",
-            scheme="digits",
+            scheme=scheme,
             scratch_limit=scratch_limit,
             guesses=True,
         )
         assert_same(fetched(found), a.astype("i8") @ b.astype("i8"))
         assert outlier is not None or "stays within" in plan.scheme_reason
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i4", "i8"])
+def test_stacks_of_small_values_are_exact_and_checked(place, rng, dtype):
+    a, b = (rng.integers(0, 2, (300, 100, 100)).astype(dtype) for _ in "ab")
+    a[:, 3] = 0
+    expected = (a.astype("f4") @ b.astype("f4")).astype(dtype)
+    assert_same(fetched(be.matmul(place(a, "c"), place(b, "offset"))), expected)
+    if dtype in ("u1", "i4"):
+        a[211, 5], b[211, :, 0] = limits(dtype)[1] // 100 + 1, 1
+        with pytest.raises(OverflowError, match=re.escape("entry (211, 5, 0)")):
+            be.matmul(place(a, "c"), place(b, "c"))
+
+
+def test_an_outer_product_of_more_rows_than_a_grid_has(cupy):
+    a = cupy.arange(2**26, dtype="u4")[:, None] * cupy.uint32(2654435761)
+    b = cupy.array([[3, 4_000_000_001]], "u4")[:, ::-1]
+    assert (be.matmul(a, b, overflow="wrap") == a * b).all()
+
+
+@pytest.mark.parametrize("k", [32, 45, 260, 5000])
+def test_thin_bools_find_a_single_true_term_anywhere(place, rng, k):
+    a = np.zeros((1100, k), "u1")
+    a[np.arange(1100), np.linspace(0, k - 1, 1100).astype(int)] = rng.integers(1, 256, 1100)
+    b = rng.integers(0, 3, (k, 3), "u1")
+    for rows, cols in itertools.product([slice(None), slice(-1, None)], [slice(None), 0]):
+        x, y = a[rows].view(bool), b.view(bool)[:, cols]
+        expected = (a[rows] != 0).astype("f4") @ (b[:, cols] != 0) > 0
+        assert_same(fetched(be.matmul(place(x, "c"), place(y, "c"))), expected)
+        assert_same(fetched(be.matmul(place(y.T, "c"), place(x.T, "fortran"))), expected.T)
