@@ -13,7 +13,7 @@ int64_t work_of(const ConstMatrix& a, const ConstMatrix& b) { return a.rows * a.
 
 void share(const Batch& batch, int64_t work, const auto& multiply) {
   // Only larger matrices fill vectors.
-  const int64_t grain = ceil_div(40'000, lesser(work, tiny_work + work / 8) + 20);
+  const int64_t grain = ceil_div(16'000, lesser(work, tiny_work + work / 8) + 20);
   const auto some = [&](int64_t first, int64_t last) {
     // With few matrices to share, each may still use all the threads.
     const ThreadLimit alone(last - first < batch.count ? 1 : thread_count());

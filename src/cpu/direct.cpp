@@ -21,7 +21,7 @@ struct Grid {
 
 Grid choose_grid(const DirectJob& job, int64_t max_lines, int threads) {
   constexpr int64_t min_lines = 96;
-  constexpr int64_t min_depth = 2048;
+  constexpr int64_t min_depth = 512;
   const int64_t m = job.a.rows;
   const int64_t n = job.b.rows;
   int64_t down = ceil_div(m, max_lines);

@@ -34,7 +34,7 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
       }
     }
     const int64_t whole = length / lanes * lanes;
-    const auto add_whole = [&](auto run_step) {
+    const auto add_lanes = [&](auto run_step) {
       std::array<Number, lanes> main{};
       std::array<Number, lanes> extra{};
       for (int64_t at = 0; at < whole; at += lanes) {
@@ -43,20 +43,28 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
 #pragma omp simd
         for (int i = 0; i < lanes; ++i) add_term(main[i], extra[i], run[(at + i) * run_step]);
       }
+#pragma omp simd
+      for (int64_t i = 0; i < length - whole; ++i)
+        add_term(main[i], extra[i], run[(whole + i) * run_step]);
       for (int half = lanes / 2; half > 0; half /= 2) {
-        for (int i = 0; i < half; ++i)
-          merge_sums(main[i], extra[i], main[half + i], extra[half + i]);
+        for (int i = 0; i < half; ++i) {
+          if constexpr (sizeof(Element) == 8) {
+            merge_sums(main[i], extra[i], main[half + i], extra[half + i]);
+          } else {
+            main[i] += main[half + i];
+          }
+        }
       }
       sum.add(Partial<Number>{main[0], extra[0]});
     };
-    if (whole > 0 && step == 1)
-      vectorized([&] { add_whole(std::integral_constant<int64_t, 1>()); });
-    if (whole > 0 && step == 2)
-      vectorized([&] { add_whole(std::integral_constant<int64_t, 2>()); });
-    if (whole > 0 && step != 1 && step != 2) vectorized([&] { add_whole(step); });
-    Partial<Number> rest;
-    for (int64_t at = whole; at < length; ++at) rest.add(run[at * step]);
-    sum.add(rest);
+    if (whole == 0) {
+      Partial<Number> few;
+      for (int64_t at = 0; at < length; ++at) few.add(run[at * step]);
+      return sum.add(few);
+    }
+    if (step == 1) return vectorized([&] { add_lanes(std::integral_constant<int64_t, 1>()); });
+    if (step == 2) return vectorized([&] { add_lanes(std::integral_constant<int64_t, 2>()); });
+    vectorized([&] { add_lanes(step); });
   };
   const int64_t step = reduced.step(0);
   const int64_t row_step = reduced.row_step(0);
@@ -98,12 +106,13 @@ struct Run {
   int64_t count;
 };
 
-/// Short rows of sums are taken by columns.
-void for_each_run(const Loop<3>& kept, int64_t first, int64_t last, const auto& visit_run) {
+/// Short rows of short sums are taken by columns.
+void for_each_run(const SumJob& job, int64_t first, int64_t last, const auto& visit_run) {
+  const Loop<3>& kept = job.kept;
   kept.for_each_block(first, last, [&](const auto& offsets, int64_t rows, int64_t cols) {
     Run run{offsets, {kept.step(0), kept.step(1), kept.step(2)}, cols};
     Run runs{offsets, {kept.row_step(0), kept.row_step(1), kept.row_step(2)}, rows};
-    if (cols < 16 && rows > cols) std::swap(run, runs);
+    if (cols < 16 && rows > cols && job.depth() <= lanes) std::swap(run, runs);
     for (; runs.count > 0; --runs.count) {
       visit_run(run);
       for (int i = 0; i < 3; ++i) run.first[i] += runs.step[i];
@@ -190,10 +199,11 @@ int64_t sum_elements(const SumJob& job) {
   const int64_t depth = job.depth();
   const bool is_along = job.is_along_terms() && (depth >= lanes || sums == 1);
   const int64_t grain = grain_bytes / sizeof(Element);
-  const int64_t width =
-      is_along ? std::clamp<int64_t>(grain / (depth + 1), 1, band) : lesser(band, sums);
+  const int64_t width = is_along
+                            ? std::clamp<int64_t>(grain / (depth + 1), 1, band)
+                            : lesser(sums, round_up(ceil_div(sums, ceil_div(sums, band)), lanes));
   const int64_t groups = ceil_div(sums, width);
-  const int64_t least_depth = greater<int64_t>(256, grain / width);
+  const int64_t least_depth = greater<int64_t>(sizeof(Element) < 4 ? 256 : 64, grain / width);
   const int64_t slices =
       std::clamp<int64_t>(depth / least_depth, 1, ceil_div(wanted_tasks, groups));
   const int64_t slice_depth = round_up(ceil_div(depth, slices), lanes);
@@ -211,7 +221,7 @@ int64_t sum_elements(const SumJob& job) {
     const int64_t first = lesser(depth, slice * slice_depth);
     const int64_t last = lesser(depth, first + slice_depth);
     const int64_t start = task % groups * width;
-    for_each_run(job.kept, start, lesser(sums, start + width), [&](const Run& run) {
+    for_each_run(job, start, lesser(sums, start + width), [&](const Run& run) {
       const Element* terms = static_cast<const Element*>(job.terms) + run.first[1];
       Band<Element> totals;
       if (!is_along) sum_across(terms, job, run, first, last, totals);
@@ -233,7 +243,7 @@ int64_t sum_elements(const SumJob& job) {
     for (int64_t slice = 1; slice < slices; ++slice) {
       for (int64_t i = first; i < last; ++i) partials[i].add(partials[slice * sums + i]);
     }
-    for_each_run(job.kept, first, last, [&](const Run& run) {
+    for_each_run(job, first, last, [&](const Run& run) {
       finish(run, [&](int64_t i) { return partials[run.first[0] + i * run.step[0]]; });
     });
   });

@@ -61,26 +61,27 @@ __global__ void __launch_bounds__(block_size)
     add_strips(const __grid_constant__ StridedAdd<T> job, OverflowReport overflow) {
   constexpr int length = strip_length<T>;
   const Strips<3>& strips = job.strips;
-  const auto strip = strips.mine();
-  T a[length];
-  T b[length];
-  BE_UNROLL
-  for (int i = 0; i < length; ++i) b[i] = job.addend.value;
-  strips.load(strip, 1, job.a, job.a_dtype, a);
-  if (job.b != nullptr) strips.load(strip, 2, job.b, job.b_dtype, b);
-  int wrong = length;
-  int64_t target = strip.starts[0] + (length - 1) * strips.step(0);
-  BE_UNROLL
-  for (int i = length - 1; i >= 0; --i, target -= strips.step(0)) {
-    if constexpr (std::is_same_v<T, Int128>) {
-      if (i < strip.count && !job.adder.add(a[i], b[i], job.out, target)) wrong = i;
-    } else if (i < strip.count) {
-      static_cast<T*>(job.out)[target] = plus(a[i], negated_if(job.subtracts, b[i]));
-      if (job.b == nullptr ? job.addend.overflows(a[i]) : wraps(a[i], b[i])) wrong = i;
+  strips.with_mine<length>([&](const auto& strip) {
+    T a[length];
+    T b[length];
+    BE_UNROLL
+    for (int i = 0; i < length; ++i) b[i] = job.addend.value;
+    strips.load(strip, 1, job.a, job.a_dtype, a);
+    if (job.b != nullptr) strips.load(strip, 2, job.b, job.b_dtype, b);
+    int wrong = length;
+    int64_t target = strip.starts[0] + (length - 1) * strips.step(0);
+    BE_UNROLL
+    for (int i = length - 1; i >= 0; --i, target -= strips.step(0)) {
+      if constexpr (std::is_same_v<T, Int128>) {
+        if (i < strip.count && !job.adder.add(a[i], b[i], job.out, target)) wrong = i;
+      } else if (i < strip.count) {
+        static_cast<T*>(job.out)[target] = plus(a[i], negated_if(job.subtracts, b[i]));
+        if (job.b == nullptr ? job.addend.overflows(a[i]) : wraps(a[i], b[i])) wrong = i;
+      }
     }
-  }
-  if (wrong < length && job.checked)
-    report(overflow, job.first_number + strip.starts[3] + wrong * strips.step(3));
+    if (wrong < length && job.checked)
+      report(overflow, job.first_number + strip.starts[3] + wrong * strips.step(3));
+  });
 }
 
 }  // namespace

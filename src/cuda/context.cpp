@@ -64,12 +64,17 @@ Context::Context(int index)
       stream_(make_stream()),
       pool_(make_pool(index)),
       mailbox_(make_pinned(Queue::mailbox_bytes + 2 * sizeof(int))),
-      reports_(make_device_memory(2 * sizeof(long long))) {
+      reports_(make_device_memory(2 * sizeof(long long))),
+      notepad_(make_device_memory(Queue::notepad_bytes)) {
   auto* firsts = static_cast<long long*>(reports_.get());
   auto* flags = static_cast<int*>(mailbox_.get()) + Queue::mailbox_bytes / sizeof(int);
-  queue_ = {stream_.get(),   usable_gpu(index).multiprocessors,
-            {firsts, flags}, {firsts + 1, flags + 1},
-            mailbox_.get(),  [this](int64_t bytes) { return allocate(bytes); }};
+  queue_ = {stream_.get(),
+            usable_gpu(index).multiprocessors,
+            {firsts, flags},
+            {firsts + 1, flags + 1},
+            mailbox_.get(),
+            [this](int64_t bytes) { return allocate(bytes); },
+            static_cast<char*>(notepad_.get())};
   reset(queue_.overflow);
   reset(queue_.surprise);
 }

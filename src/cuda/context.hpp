@@ -43,6 +43,7 @@ class Context {
   MemoryPool pool_;  ///< empty where the driver has no stream-ordered allocator
   PinnedMemory mailbox_;
   DeviceMemory reports_;
+  DeviceMemory notepad_;
   Queue queue_;
   std::optional<Cublas> cublas_;
   std::optional<Stager> stager_;

@@ -310,7 +310,7 @@ void sliced(const Queue& queue, const DirectJob& job, int64_t blocks, int64_t mi
   if (wanted <= 1) return start(dim3(blocks), Slicing{job.a.cols, nullptr});
   const int64_t depth = round_up(ceil_div(job.a.cols, wanted), 64);
   const auto count = static_cast<int>(ceil_div(job.a.cols, depth));
-  const Buffer memory = queue.allocate(count * job.a.rows * job.b.rows * sizeof(Accumulator));
+  const Buffer memory = queue.borrow(count * job.a.rows * job.b.rows * sizeof(Accumulator));
   auto* slices = static_cast<Accumulator*>(memory.get());
   start(dim3(blocks, count), Slicing{depth, slices});
   join_slices(queue, slices, count, job.sink);

@@ -20,6 +20,7 @@ struct OverflowReport {
 /// What a kernel's launcher needs of its GPU.
 struct Queue {
   static constexpr int64_t mailbox_bytes = 128 * kibibyte;
+  static constexpr int64_t notepad_bytes = mebibyte;
 
   cudaStream_t stream = nullptr;
   int multiprocessors = 0;
@@ -27,6 +28,14 @@ struct Queue {
   OverflowReport surprise;  ///< of a value outside the range that was guessed
   void* mailbox = nullptr;  ///< mapped host memory, for small results that the host waits for
   std::function<Buffer(int64_t bytes)> allocate;
+  char* notepad = nullptr;  ///< GPU memory
+
+  /// Scratch that a launcher drops before it returns. A little costs no call to CUDA.
+  Buffer borrow(int64_t bytes) const {
+    // At the notepad's end, a sanitizer still sees an overrun.
+    return bytes <= notepad_bytes ? Buffer(Buffer(), notepad + notepad_bytes - round_up(bytes, 16))
+                                  : allocate(bytes);
+  }
 
   void wait() const;
 };

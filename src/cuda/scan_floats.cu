@@ -116,7 +116,7 @@ std::array<FloatSummary, 2> scan_floats(const Queue& queue, const ConstMatrix& a
   static_assert(2 * max_summaries * sizeof(FloatSummary) <= Queue::mailbox_bytes);
   Scans scans{lay_out(queue, a), lay_out(queue, b)};
   const int64_t parts = scans[0].slices * a.rows + scans[1].slices * b.rows;
-  const Buffer memory = queue.allocate(parts * (sizeof(LineSize) + sizeof(LineSpread)));
+  const Buffer memory = queue.borrow(parts * (sizeof(LineSize) + sizeof(LineSpread)));
   auto* sizes = static_cast<LineSize*>(memory.get());
   auto* spreads = reinterpret_cast<LineSpread*>(sizes + parts);
   auto* summaries = static_cast<FloatSummary*>(queue.mailbox);

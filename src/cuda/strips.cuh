@@ -38,21 +38,31 @@ class Strips {
       }
     }
     extent_ = loop.shape[axis];
-    Dims shape = loop.shape;
-    shape[axis] = ceil_div(extent_, length);
-    if (axis == inner && shape[axis] > 2048) shape[axis] = round_up(shape[axis], 128);
-    gap_ = is_across ? 1 : shape[axis];
-    threads_ = element_count(shape);
+    const int64_t strips = ceil_div(extent_, length);
+    // A long axis is cut into tiles, so that a block stays within one stretch of memory.
+    const bool is_tiled = !is_across && strips > 8 * block_size && inner + 1 < Dims::max_rank;
+    gap_ = is_across ? 1 : (is_tiled ? block_size : strips);
 
-    starts_.rank = shape.size();
-    for (int each = 0; each <= inner; ++each) {
-      starts_.shape[each] = shape[each];
+    // With `scale` places on `source` for each step.
+    const auto append_axis = [&](int source, int64_t extent, int64_t scale) {
+      const int at = starts_.rank++;
+      starts_.shape[at] = extent;
+      threads_ *= extent;
       for (int i = 0; i <= N; ++i)
-        starts_.strides[i][each] = (i < N ? loop.strides[i] : numbering)[each];
+        starts_.strides[i][at] = scale * (i < N ? loop.strides[i] : numbering)[source];
+      starts_.strides[N + 1][at] = source == axis ? scale : 0;
+    };
+    for (int each = 0; each <= inner; ++each) {
+      if (each != axis) {
+        append_axis(each, loop.shape[each], 1);
+      } else if (is_tiled) {
+        append_axis(axis, ceil_div(strips, gap_), gap_ * length);
+        append_axis(axis, gap_, 1);
+      } else {
+        append_axis(axis, strips, is_across ? length : 1);
+      }
     }
-    starts_.strides[N + 1][axis] = 1;
-    for (int i = 0; i <= N; ++i) steps_[i] = starts_.strides[i][axis] * gap_;
-    for (int i = 0; is_across && i <= N + 1; ++i) starts_.strides[i][axis] *= length;
+    for (int i = 0; i <= N; ++i) steps_[i] = (i < N ? loop.strides[i] : numbering)[axis] * gap_;
   }
 
   int64_t blocks() const { return ceil_div(threads_, block_size); }
@@ -67,9 +77,16 @@ class Strips {
     return strip;
   }
 
+  /// Calls body(strip). A full one has a constant count, which spares a test for each element.
+  template <int Length, class Body>
+  __device__ void with_mine(const Body& body) const {
+    const Strip strip = mine();
+    strip.count == Length ? body(FullStrip<Length>{strip.starts}) : body(strip);
+  }
+
   /// Reads a strip of array `i`, whose type must be castable to T.
   template <class T>
-  __device__ void load(const Strip& strip, int i, const void* data, DType dtype,
+  __device__ void load(const auto& strip, int i, const void* data, DType dtype,
                        T (&values)[strip_length<T>]) const {
     const auto load_all = [&](auto tag) {
       const auto* source = static_cast<const BE_TYPE(tag)*>(data) + strip.starts[i];
@@ -89,11 +106,17 @@ class Strips {
   }
 
  private:
+  template <int Length>
+  struct FullStrip {
+    static constexpr int count = Length;
+    std::array<int64_t, N + 2> starts;
+  };
+
   DeviceLoop<N + 2> starts_;
   int64_t steps_[N + 1] = {};
   int64_t extent_;
   int64_t gap_;
-  int64_t threads_;
+  int64_t threads_ = 1;
   int length_;
 };
 

@@ -141,7 +141,7 @@ void sum_elements(const Queue& queue, const SumJob& job, bool may_slice) {
 
   summation.slice_depth = static_cast<int>(round_up(ceil_div(depth, wanted), least_depth / 4));
   const int64_t slices = ceil_div(depth, summation.slice_depth);
-  const Buffer partials = queue.allocate(summation.sums * slices * sizeof(Sum));
+  const Buffer partials = queue.borrow(summation.sums * slices * sizeof(Sum));
   summation.partials = partials.get();
   launch(queue, sum_slices<Element, Walk>, dim3(blocks, slices), summation, queue.overflow);
 

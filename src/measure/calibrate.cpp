@@ -31,7 +31,9 @@ Profile::Gpu measure_gpu(const GpuInfo& info, double driver_seconds) {
   const int64_t bytes = probe_bytes(gpu);
   const Link link{speed(Array::pinned({bytes / 8}, DType::uint8)), speed({{bytes}, DType::uint8}),
                   copy_seconds(Array({64}, DType::uint8), gpu, rule), start_up};
-  return {info.name, info.memory_bytes, {measure_side(gpu, info.multiprocessors), link}};
+  Rates rates = measure_side(gpu, info.multiprocessors);
+  rates.fuses_planes = fuses_planes(info);
+  return {info.name, info.memory_bytes, {rates, link}};
 }
 
 }  // namespace

@@ -45,8 +45,8 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   if (few <= (rates.is_gpu ? 8 : 3)) {
     // Dot products reuse nothing from registers, which costs more than wide sums do.
     rate = rates.direct64 / (plan.words > 1 ? 5 : 3);
-    // For wide sums a CPU must first turn such an operand around.
-    if (plan.words > 1 && !rates.is_gpu && !task.has_dense_lines) rate = rates.direct_wide / 2;
+    // A CPU gets by with one word where it can, but only in lines that it need not turn around.
+    if (plan.words > 1 && (rates.is_gpu || !task.has_dense_lines)) rate = rates.direct_wide / 2;
   } else if (rates.is_gpu) {
     worked = {round_up(tile.m, 32), tile.k + 16, round_up(tile.n, 32)};
   }

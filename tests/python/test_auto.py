@@ -1,6 +1,7 @@
 """The choice of device, and the stored profile behind it."""
 
 import json
+import re
 
 import breakeven as be
 import numpy as np
@@ -57,6 +58,8 @@ def test_calibrate_stores_a_profile_and_a_bad_one_stops_no_job(command, tmp_path
     text = path.read_text()
     assert json.loads(text)["profile"] == 1
     assert bool(json.loads(text)["gpus"]) == (not be.devices().no_gpu_reason)
+    for gpu in json.loads(text)["gpus"]:
+        assert gpu["fuses_planes"] == bool(re.search("H[128]00|H20", gpu["name"]))
     assert f"measured, in {path}" in " ".join(rates().split())
 
     for changed, message in [

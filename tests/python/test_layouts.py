@@ -9,7 +9,7 @@ import pytest
 from breakeven._core import _overruled_matmul
 from support import LAYOUTS, assert_same, integers, laid_out, limits
 
-SHAPES = [(70_001,), (5000, 3), (300, 17), (37, 1100), (41, 5, 23), (3, 2, 2)]
+SHAPES = [(70_001,), (2, 33_333), (5000, 3), (300, 17), (37, 1100), (41, 5, 23), (3, 2, 2)]
 
 
 @pytest.fixture
