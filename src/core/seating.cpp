@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 
 #include "core/threads.hpp"
 
@@ -39,8 +40,8 @@ class Seats {
 [[gnu::no_sanitize_thread]] void seat_threads() {
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point next;
-  const Clock::time_point start = Clock::now();
-  if (start < next || thread_count() == 1) return;
+  static const bool is_users_affair = std::getenv("OMP_WAIT_POLICY") != nullptr;
+  if (is_users_affair || Clock::now() < next || thread_count() == 1) return;
   Seats seats;
   seats.take(sched_getcpu());
   std::atomic<int> seated = 0;
@@ -51,9 +52,7 @@ class Seats {
     // A thread that is missing may be waiting for this very core.
     while (seated < omp_get_num_threads()) sched_yield();
   }
-  // On a crowded machine this is slow, and must stay a small share of the time.
-  next =
-      start + greater<Clock::duration>(std::chrono::milliseconds(1), 20 * (Clock::now() - start));
+  next = Clock::now() + std::chrono::milliseconds(1);
 }
 
 }  // namespace breakeven

@@ -3,6 +3,9 @@
 #include <dnnl.h>
 #include <fmt/format.h>
 
+#include <numeric>
+#include <vector>
+
 #include "backend/blas_layout.hpp"
 #include "core/seating.hpp"
 #include "core/threads.hpp"
@@ -26,17 +29,29 @@ void matrix_by_vector(Gemv gemv, const ConstMatrix& lines, const ConstMatrix& ve
        step(out.rows, out.row_stride));
 }
 
+/// OpenBLAS keeps most dot products on one thread.
+template <class Float, class Dot>
+Float shared_dot(Dot dot, const ConstMatrix& a, const ConstMatrix& b) {
+  const int threads = threads_for(static_cast<double>(a.bytes()), 64 * kibibyte);
+  std::vector<Float> parts(threads);
+  parallel_team(threads, [&](int member) {
+    const int64_t first = a.cols * member / threads;
+    const int64_t last = a.cols * (member + 1) / threads - 1;
+    // BLAS wants the lowest address, whichever way a vector runs.
+    const auto lowest = [&](const ConstMatrix& line) {
+      return line.at<Float>(0, line.col_stride < 0 ? last : first);
+    };
+    parts[member] = dot(last + 1 - first, lowest(a), a.col_stride, lowest(b), b.col_stride);
+  });
+  return std::accumulate(parts.begin() + 1, parts.end(), parts[0]);
+}
+
 template <class Float, class Gemm, class Gemv, class Dot>
 void blas_product(Gemm gemm, Gemv gemv, Dot dot, const ConstMatrix& a, const ConstMatrix& b,
                   const Matrix& out, Float beta) {
   if (a.rows == 1 && b.rows == 1 && a.cols > 1) {
-    // BLAS wants the lowest address, whichever way a vector runs.
-    const auto lowest = [](const ConstMatrix& line) {
-      return line.at<Float>(0, line.col_stride < 0 ? line.cols - 1 : 0);
-    };
     Float& result = *out.at<Float>(0, 0);
-    result =
-        dot(a.cols, lowest(a), a.col_stride, lowest(b), b.col_stride) + (beta == 0 ? 0 : result);
+    result = shared_dot<Float>(dot, a, b) + (beta == 0 ? 0 : result);
     return;
   }
   if (b.rows == 1) return matrix_by_vector(gemv, a, b, out, beta);

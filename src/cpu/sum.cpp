@@ -12,7 +12,7 @@ namespace {
 constexpr int lanes = 32;
 /// Neighbouring sums that advance together, their state in the first-level cache.
 constexpr int64_t band = 1024;
-constexpr int64_t grain_bytes = 128 * kibibyte;
+constexpr int64_t grain_bytes = 64 * kibibyte;
 /// Terms are cut into slices until there is about this much work to share among threads.
 constexpr int64_t wanted_tasks = 256;
 

@@ -117,7 +117,9 @@ void add(const Queue& queue, const AddJob& job) {
     } else if (is_constant) {
       addend = Addend<T>::of(job.b.data, job.b.dtype);
     }
-    const StridedAdd<T> strided{{loop, strip_length<T>},
+    // Sectors that are partly rewritten must stay in the cache from their load to their store.
+    const bool rewrites_sparsely = job.a.data == job.out.data && loop.step(0) > 1 && sizeof(T) >= 4;
+    const StridedAdd<T> strided{{loop, strip_length<T> / (rewrites_sparsely ? 2 : 1)},
                                 job.a.data,
                                 is_constant ? nullptr : job.b.data,
                                 job.out.data,

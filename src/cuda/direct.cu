@@ -328,7 +328,7 @@ Sharing share(const ConstMatrix& larger) {
 template <int Words>
 void multiply(const Queue& queue, const DirectJob& job) {
   const int64_t few = lesser(job.a.rows, job.b.rows);
-  if (few > 1 && few <= 12 && job.a.cols <= 8) {
+  if (few > 1 && few * job.a.cols <= 12 && few <= 12) {
     const Matrix& out = job.sink.out;
     const Dims places{out.row_stride, out.col_stride};
     const Dims rows{1, 0};

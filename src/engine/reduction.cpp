@@ -74,7 +74,7 @@ int64_t sum_in_pieces(Location device, const ConstView& terms, const View& out,
 std::optional<Dims> run_reduction(Location device, const ConstView& terms, const View& out,
                                   const Options& options) {
   if (element_count(out.shape) == 0) return std::nullopt;
-  if (!device.is_gpu() && element_count(terms.shape) == element_count(out.shape)) {
+  if (element_count(terms.shape) == element_count(out.shape)) {
     // Sums of one term are a cast, which add does in a single pass.
     constexpr uint8_t zero = 0;
     return run_addition(device,

@@ -20,7 +20,7 @@ double real(int64_t count) { return static_cast<double>(count); }
 /// The arithmetic of a library's product, which works in blocks of `edge` lines. A GPU's library
 /// may leave multiprocessors idle, unless it also cuts the inner axis.
 double library_seconds(const Rates& rates, const Extents& size, double rate, bool cuts_inner_axis) {
-  const int64_t edge = rates.is_gpu ? 64 : 8;
+  const int64_t edge = rates.is_gpu ? (cuts_inner_axis ? 32 : 64) : 8;
   const Extents padded{round_up(size.m, edge), size.k + (rates.is_gpu ? 64 : 16),
                        round_up(size.n, edge)};
   const double blocks = real(padded.m) * real(padded.n) / (rates.is_gpu ? 128 * 128 : 64 * 64);
@@ -47,6 +47,9 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
     rate = rates.direct64 / (plan.words > 1 ? 5 : 3);
     // A CPU gets by with one word where it can, but only in lines that it need not turn around.
     if (plan.words > 1 && (rates.is_gpu || !task.has_dense_lines)) rate = rates.direct_wide / 2;
+    // With several lines on each side, a GPU's threads mostly load what others load too.
+    if (rates.is_gpu && few > 2 && (plan.words > 0 || greater(tile.m, tile.n) < 128))
+      rate = rates.direct_wide / (plan.words > 1 ? 3.5 : 2.5);
   } else if (rates.is_gpu) {
     worked = {round_up(tile.m, 32), tile.k + 16, round_up(tile.n, 32)};
   }
