@@ -15,19 +15,20 @@ def random_integers(xp: Any, shape: tuple[int, int], dtype: str, bits: int | Non
     return values if bits is None else values % (100 if bits == 7 else 2**bits)
 
 
-def against_cupy(label: str, dtype: str, bits: int | None, ratio: float) -> None:
+def against_cupy(label: str, dtype: str, bits: int | None, ratio: float, n: int = 8192) -> None:
     import cupy
 
-    a, b = (random_integers(cupy, (8192, 8192), dtype, bits) for _ in range(2))
+    a, b = (random_integers(cupy, (n, n), dtype, bits) for _ in range(2))
     overflow: Literal["error", "wrap"] = "wrap" if bits is None else "error"
     assert (be.matmul(a, b, overflow=overflow) == a @ b).all()
     ours, theirs = medians(lambda: be.matmul(a, b, overflow=overflow), finished(lambda: a @ b))
-    report(f"GPU 8192 {dtype}, {label}", ours, "CuPy", theirs, ratio=ratio)
+    report(f"GPU {n} {dtype}, {label}", ours, "CuPy", theirs, ratio=ratio)
 
 
 def on_gpu() -> None:
     against_cupy("0..99, checked", "int32", 7, 40)
     against_cupy("full range, wrap", "int32", None, 6.7)
+    against_cupy("full range, wrap", "int32", None, 6.7, n=16384)
     against_cupy("full range, wrap", "int64", None, 13)
     against_cupy("16 bits, checked", "int64", 16, 40)
 

@@ -118,8 +118,7 @@ int64_t add_any_block(const AddJob& job, BlockAdd block) {
   const bool needs_cast = a.dtype != out.dtype || (b.dtype != out.dtype && !b.is_constant());
   const bool fills_vectors = cols * size_of(out.dtype) >= long_row_bytes && out.step == 1 &&
                              magnitude(a.step) == 1 && magnitude(b.step) <= 1;
-  // Wide elements of a strided result are quicker to add where they lie than to copy there and
-  // back.
+  // Wide elements of a strided result are quicker to add where they lie than through a buffer.
   const bool suits_scalars = out.step > 1 && size_of(out.dtype) >= (checked ? 8 : 4) &&
                              cols >= 16 &&
                              greater(magnitude(a.step), magnitude(b.step)) <= out.step;

@@ -16,6 +16,13 @@ constexpr int64_t grain_bytes = 64 * kibibyte;
 /// Terms are cut into slices until there is about this much work to share among threads.
 constexpr int64_t wanted_tasks = 256;
 
+/// Calls body(step) vectorised, with the common steps as constants.
+void with_step(int64_t step, const auto& body) {
+  if (step == 1) return vectorized([&] { body(std::integral_constant<int64_t, 1>()); });
+  if (step == 2) return vectorized([&] { body(std::integral_constant<int64_t, 2>()); });
+  vectorized([&] { body(step); });
+}
+
 /// One sum over its terms from first to last - 1.
 template <class Element>
 Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduced, int64_t first,
@@ -25,10 +32,10 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
   const auto add_run = [&](const Element* run, int64_t length, int64_t step) {
     if constexpr (!std::is_floating_point_v<Element>) {
       // Integers may be added in any order, and a short run would not repay merging the lanes.
-      if (step == 1 && length >= lanes && length < 16 * lanes) {
-        return vectorized([&] {
+      if (length >= lanes && length < 16 * lanes) {
+        return with_step(step, [&](auto run_step) {
           Partial<Number> part;
-          for (int64_t at = 0; at < length; ++at) part.add(run[at]);
+          for (int64_t at = 0; at < length; ++at) part.add(run[at * run_step]);
           sum.add(part);
         });
       }
@@ -62,9 +69,7 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
       for (int64_t at = 0; at < length; ++at) few.add(run[at * step]);
       return sum.add(few);
     }
-    if (step == 1) return vectorized([&] { add_lanes(std::integral_constant<int64_t, 1>()); });
-    if (step == 2) return vectorized([&] { add_lanes(std::integral_constant<int64_t, 2>()); });
-    vectorized([&] { add_lanes(step); });
+    with_step(step, add_lanes);
   };
   const int64_t step = reduced.step(0);
   const int64_t row_step = reduced.row_step(0);
@@ -146,9 +151,7 @@ void sum_across(const Element* terms, const SumJob& job, const Run& run, int64_t
       for (; at + 4 <= length; at += 4) add(at, std::integral_constant<int, 4>());
       for (; at < length; ++at) add(at, std::integral_constant<int, 1>());
     };
-    vectorized([&] {
-      run.step[1] == 1 ? add_rows(std::integral_constant<int64_t, 1>()) : add_rows(run.step[1]);
-    });
+    with_step(run.step[1], add_rows);
   });
 }
 
@@ -187,8 +190,7 @@ int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
 #pragma omp simd
     for (int64_t i = 0; i < run.count; ++i) out[i * step] = static_cast<Usual>(total(i).value());
   };
-  vectorized(
-      [&] { run.step[2] == 1 ? store(std::integral_constant<int64_t, 1>()) : store(run.step[2]); });
+  with_step(run.step[2], store);
   return no_overflow;
 }
 

@@ -67,7 +67,7 @@ Context::Context(int index)
       reports_(make_device_memory(2 * sizeof(long long))),
       notepad_(make_device_memory(Queue::notepad_bytes)) {
   auto* firsts = static_cast<long long*>(reports_.get());
-  auto* flags = static_cast<int*>(mailbox_.get()) + Queue::mailbox_bytes / sizeof(int);
+  auto* flags = static_cast<int*>(advance(mailbox_.get(), DType::uint8, Queue::mailbox_bytes));
   queue_ = {stream_.get(),
             usable_gpu(index).multiprocessors,
             {firsts, flags},

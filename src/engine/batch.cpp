@@ -97,6 +97,12 @@ void multiply_integers(Backend& backend, const BatchedProduct& product, bool wra
   std::array<Buffer, 2> memory;
   if (sums.words > 1 || (!fits_doubles() && suits_doubles())) {
     const auto flat = [&](ConstView& stack, Buffer& room) {
+      ConstMatrix lines = first_of(stack);
+      lines.rows *= stack.shape[0];
+      // Short lines are quicker to copy and scan than to scan where they lie.
+      if (stack.strides[0] == stack.shape[1] * stack.strides[1] &&
+          lines.in_memory_order().cols >= 32 && lines.is_row_major())
+        return lines;
       if (!is_dense(distinct(stack))) stack = dense_copy(backend, stack, stack.dtype, room);
       return ConstMatrix::dense(stack.data, stack.dtype, 1, element_count(distinct(stack).shape));
     };

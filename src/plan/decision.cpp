@@ -2,9 +2,11 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "core/units.hpp"
+#include "plan/halving.hpp"
 #include "plan/product_cost.hpp"
 
 namespace breakeven {
@@ -95,7 +97,9 @@ void describe(const Decision& decision, Explanation& explanation) {
   explanation.int8_products = plan.int8_products;
   explanation.tiles +=
       static_cast<int64_t>(tile_counts(decision.task.size, plan.tile).multiply_adds());
-  explanation.scratch_bytes = greater(explanation.scratch_bytes, plan.scratch.total());
+  const int64_t halves =
+      decision.halvings > 0 ? halving_bytes(decision.task.size, decision.task.out) : 0;
+  explanation.scratch_bytes = std::max({explanation.scratch_bytes, plan.scratch.total(), halves});
 }
 
 }  // namespace breakeven

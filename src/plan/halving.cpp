@@ -40,7 +40,7 @@ Halving plan_halving(const ProductTask& task, const ProductPlan& plan) {
   half.scratch_limit -= halving_bytes(task.size, task.out);
   if (half.scratch_limit < 0) return none;
   const auto sum = [&](int64_t rows, int64_t cols) {
-    return task.rates.pass(static_cast<double>(3 * (rows / 2) * (cols / 2) * size_of(task.out)));
+    return task.rates.pass(0.75 * static_cast<double>(rows * cols * size_of(task.out)));
   };
   const Halving inner = plan_halving(half, plan_integers(half, range_of(half.a), range_of(half.b)));
   double seconds = 7 * inner.seconds + 4 * sum(m, k) + 4 * sum(k, n) + 7 * sum(m, n);

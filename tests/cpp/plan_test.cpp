@@ -2,6 +2,7 @@
 
 #include "cuda/requirements.hpp"
 #include "plan/device_choice.hpp"
+#include "plan/halving.hpp"
 #include "plan/product_cost.hpp"
 #include "support.hpp"
 
@@ -42,6 +43,21 @@ TEST(Planner, MultipliesSmallAndThinShapesDirectly) {
     EXPECT_EQ(plan_integers(task_for(size, DType::int64, h100()), {0, 999}, {0, 999}).scheme,
               Scheme::direct);
   }
+}
+
+TEST(Planner, TakesStrassensStepOnlyForLargeProductsThatWrap) {
+  const auto steps = [](int64_t n, const Rates& rates, const Range& range, bool wraps = true) {
+    ProductTask task = task_for({n, n, n}, DType::int32, rates, wraps);
+    task.out_suits_planes = true;
+    return plan_halving(task, plan_integers(task, range, range)).steps;
+  };
+  const Range whole = range_of(DType::int32);
+  EXPECT_EQ(steps(8192, h100(), whole), 0);
+  EXPECT_EQ(steps(16384, h100(), whole), 1);
+  EXPECT_EQ(steps(16384, h100(), whole, false), 0);
+  EXPECT_EQ(steps(16384, h100(), {0, 99}), 0);
+  EXPECT_EQ(steps(1024, cpu_with("AVX2", "none"), whole), 0);
+  EXPECT_GE(steps(4097, cpu_with("AVX2", "none"), whole), 1);
 }
 
 TEST(Planner, GuardsFloatsOnlyWhereTheEngineWins) {
