@@ -77,9 +77,10 @@ std::optional<Dims> run_reduction(Location device, const ConstView& terms, const
   if (element_count(terms.shape) == element_count(out.shape)) {
     // Sums of one term are a cast, which add does in a single pass.
     constexpr uint8_t zero = 0;
-    return run_addition(device,
-                        {terms.data, terms.dtype, out.shape, head(terms.strides, out.shape.size())},
-                        view(&zero, {}), out, options);
+    ConstView each = terms;
+    each.shape = out.shape;
+    each.strides = head(terms.strides, out.shape.size());
+    return run_addition(device, each, view(&zero, {}), out, options);
   }
   const Dims order = axes_by_stride(head(terms.strides, out.shape.size()));
   const View ordered = permuted(out, order);
