@@ -37,21 +37,23 @@ class Seats {
 
 }  // namespace
 
-[[gnu::no_sanitize_thread]] void seat_threads() {
+void seat_threads() {
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point next;
   static const bool is_users_affair = std::getenv("OMP_WAIT_POLICY") != nullptr;
   if (is_users_affair || Clock::now() < next || thread_count() == 1) return;
+  next = Clock::time_point::max();  // the team below calls this too
   Seats seats;
   seats.take(sched_getcpu());
   std::atomic<int> seated = 0;
-#pragma omp parallel num_threads(thread_count())
-  {
-    if (omp_get_thread_num() != 0 && !seats.take(sched_getcpu())) seats.take_another();
+  parallel_team(thread_count(), [&](int member) {
+    // OpenMP may grant fewer threads than there are members.
+    if (member != omp_get_thread_num()) return;
+    if (member != 0 && !seats.take(sched_getcpu())) seats.take_another();
     ++seated;
     // A thread that is missing may be waiting for this very core.
     while (seated < omp_get_num_threads()) sched_yield();
-  }
+  });
   next = Clock::now() + std::chrono::milliseconds(1);
 }
 
