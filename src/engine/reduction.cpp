@@ -74,13 +74,13 @@ int64_t sum_in_pieces(Location device, const ConstView& terms, const View& out,
 std::optional<Dims> run_reduction(Location device, const ConstView& terms, const View& out,
                                   const Options& options) {
   if (element_count(out.shape) == 0) return std::nullopt;
-  if (element_count(terms.shape) == element_count(out.shape)) {
+  ConstView firsts = terms;
+  firsts.shape = out.shape;
+  firsts.strides = head(terms.strides, out.shape.size());
+  if (element_count(terms.shape) == element_count(out.shape) && !is_constant(firsts)) {
     // Sums of one term are a cast, which add does in a single pass.
     constexpr uint8_t zero = 0;
-    ConstView each = terms;
-    each.shape = out.shape;
-    each.strides = head(terms.strides, out.shape.size());
-    return run_addition(device, each, view(&zero, {}), out, options);
+    return run_addition(device, firsts, view(&zero, {}), out, options);
   }
   const Dims order = axes_by_stride(head(terms.strides, out.shape.size()));
   const View ordered = permuted(out, order);

@@ -99,6 +99,15 @@ def test_many_short_sums_and_sums_over_several_axes(place, rng, shape, dtype):
             assert_same(fetched(be.sum(x, axis)), expected)
 
 
+def test_sums_of_one_term(place):
+    a = place(np.array([[7], [-300], [9]]), "c")
+    assert_same(fetched(be.sum(a, 1, "f4")), np.array([7, -300, 9], "f4"))
+    assert_same(fetched(be.sum(a[:1], 1)), np.array([7]))
+    assert fetched(be.sum(a[1:2])) == -300
+    with pytest.raises(OverflowError, match=re.escape("entry (1,) is -300")):
+        be.sum(a, 1, "i1")
+
+
 @pytest.mark.parametrize("axis", [0, 1])
 def test_the_first_of_many_short_sums_to_overflow_is_named(place, axis):
     a = np.full((300_007, 2), 2**62 - 1)
