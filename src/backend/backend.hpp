@@ -11,6 +11,7 @@
 #include "core/settings.hpp"
 #include "numeric/encoding.hpp"
 #include "numeric/joining.hpp"
+#include "numeric/mixing.hpp"
 #include "numeric/sink.hpp"
 
 namespace breakeven {
@@ -120,6 +121,13 @@ struct DirectJob {
   Sink sink;
 };
 
+/// Matrices of one shape and integer type, best dense along their rows. An output may be an input.
+struct MixJob {
+  Mix kind;
+  std::array<ConstMatrix, max_mixed> inputs;
+  std::array<Matrix, 4> outputs;
+};
+
 /// Products of one shape at equal steps, in elements, from the first.
 struct Batch {
   int64_t count = 1;
@@ -155,6 +163,7 @@ class Backend {
 
   virtual void add(const AddJob& job) = 0;
   virtual void sum(const SumJob& job) = 0;
+  virtual void mix(const MixJob& job) = 0;
 
   virtual std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) = 0;
 

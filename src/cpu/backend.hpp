@@ -17,6 +17,7 @@ class CpuBackend final : public Backend {
 
   void add(const AddJob& job) override { note(cpu::add(job)); }
   void sum(const SumJob& job) override { note(cpu::sum(job)); }
+  void mix(const MixJob& job) override { cpu::mix(job); }
 
   std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) override {
     return {cpu::scan_integers(a), cpu::scan_integers(b)};

@@ -8,6 +8,7 @@ namespace breakeven::cpu {
 
 int64_t add(const AddJob& job);
 int64_t sum(const SumJob& job);
+void mix(const MixJob& job);
 
 Range scan_integers(const ConstMatrix& matrix);
 FloatSummary scan_floats(const ConstMatrix& lines, double* norms);

@@ -29,6 +29,7 @@ class CudaBackend final : public GpuBackend {
 
   void add(const AddJob& job) override { cuda::add(queue(), job); }
   void sum(const SumJob& job) override { cuda::sum(queue(), job); }
+  void mix(const MixJob& job) override { cuda::mix(queue(), job); }
 
   std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) override {
     return cuda::scan_integers(queue(), a, b);

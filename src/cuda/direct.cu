@@ -154,14 +154,17 @@ void multiply(const Queue& queue, const DirectJob& job) {
   }
   // With 32-bit sums, even a tile that is mostly empty beats reading the smaller operand so often.
   if (few > 8 || (Words == 0 && few > 4 && greater(job.a.rows, job.b.rows) >= TallTile::height)) {
-    return visit_tile_shape<Words>(job, [&](auto shape) {
-      // Slices this deep keep the partial sums smaller than the operands.
-      sliced(queue, job, shape.count(job), greater<int64_t>(128, 4 * few),
-             [&](dim3 grid, const Slicing& slicing) {
-               launch(queue, multiply_tiles<Words, decltype(shape)>, grid, job, slicing,
-                      queue.overflow);
-             });
-    });
+    // Slices this deep keep the partial sums smaller than the operands, or than the notepad.
+    const int64_t noted = Queue::notepad_bytes / sizeof(Accumulator) / (job.a.rows * job.b.rows);
+    const int64_t depth =
+        greater<int64_t>(64, lesser(4 * few, job.a.cols / greater<int64_t>(1, noted)));
+    return visit_tile_shape<Words>(
+        queue, job, greater<int64_t>(1, job.a.cols / depth), [&](auto shape) {
+          sliced(queue, job, shape.count(job), depth, [&](dim3 grid, const Slicing& slicing) {
+            launch(queue, multiply_tiles<Words, decltype(shape)>, grid, job, slicing,
+                   queue.overflow);
+          });
+        });
   }
   const ConstMatrix& larger = job.a.rows >= job.b.rows ? job.a : job.b;
   const Sharing sharing = share(larger);
@@ -180,7 +183,7 @@ void multiply(const Queue& queue, const DirectJob& job, const Batch& batch) {
                   ceil_div(batch.count * job.a.rows * job.b.rows, block_size), job, batch,
                   queue.overflow);
   }
-  visit_tile_shape<Words>(job, [&](auto shape) {
+  visit_tile_shape<Words>(queue, job, batch.count, [&](auto shape) {
     const auto tiles = static_cast<unsigned>(shape.count(job));
     launch(queue, multiply_batch_tiles<Words, decltype(shape)>, batch.count * tiles, job, batch,
            tiles, queue.overflow);

@@ -24,12 +24,16 @@ using LargeTile = TileShape<16, 4>;
 using TallTile = TileShape<8, 4>;
 using SmallTile = TileShape<16, 2>;
 
-/// Calls visitor(shape) with the one that the result fills best. Wide sums need the registers.
+/// Calls visitor(shape) with the one that the result fills best, unless `copies` of the result
+/// would then leave multiprocessors idle. Wide sums need the registers.
 template <int Words>
-void visit_tile_shape(const DirectJob& job, const auto& visitor) {
+void visit_tile_shape(const Queue& queue, const DirectJob& job, int64_t copies,
+                      const auto& visitor) {
   if constexpr (Words <= 1) {
-    if (job.b.rows > TallTile::width) return visitor(LargeTile());
-    if (job.a.rows > LargeTile::height) return visitor(TallTile());
+    if (2 * copies * LargeTile::count(job) > queue.multiprocessors) {
+      if (job.b.rows > TallTile::width) return visitor(LargeTile());
+      if (job.a.rows > LargeTile::height) return visitor(TallTile());
+    }
   }
   visitor(SmallTile());
 }

@@ -45,6 +45,7 @@ void copy(const Queue& queue, const ConstView& from, const View& to,
 
 void add(const Queue& queue, const AddJob& job);
 void sum(const Queue& queue, const SumJob& job);
+void mix(const Queue& queue, const MixJob& job);
 
 std::array<Range, 2> scan_integers(const Queue& queue, const ConstMatrix& a, const ConstMatrix& b);
 std::array<FloatSummary, 2> scan_floats(const Queue& queue, const ConstMatrix& a,

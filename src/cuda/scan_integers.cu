@@ -13,9 +13,16 @@ struct Ends {
   uint64_t high;
 };
 
-/// A warp takes a stretch of one row at a time, 16 bytes a lane where the layout allows.
+/// What a warp takes at a time: a stretch of one row, or several short rows.
+struct Stretches {
+  int rows;
+  int64_t per_row;
+  int64_t count;
+};
+
+/// A lane reads 16 bytes at once where the layout allows.
 template <class Element>
-__global__ void find_ends(ConstMatrix matrix, int64_t stretches_per_row, Ends* block_ends) {
+__global__ void find_ends(ConstMatrix matrix, Stretches stretches, Ends* block_ends) {
   using Value = ValueType<Element>;
   // Narrow types are compared as 32 bits, which the hardware has.
   using Word = std::conditional_t<sizeof(Value) < 4, int32_t, Value>;
@@ -29,10 +36,11 @@ __global__ void find_ends(ConstMatrix matrix, int64_t stretches_per_row, Ends* b
   const auto include = [&](Element element) {
     ends = {lesser<Word>(ends[0], value_of(element)), greater<Word>(ends[1], value_of(element))};
   };
-  for (int64_t item = thread_number() / warp_size; item < matrix.rows * stretches_per_row;
+  for (int64_t item = thread_number() / warp_size; item < stretches.count;
        item += thread_total() / warp_size) {
-    const int64_t row = matrix.rows == 1 ? 0 : item / stretches_per_row;
-    const int64_t col = (item - row * stretches_per_row) * stretch;
+    const int64_t band = matrix.rows == 1 ? 0 : item / stretches.per_row;
+    const int64_t row = band * stretches.rows;
+    const int64_t col = (item - band * stretches.per_row) * stretch;
     const Element* start = matrix.at<Element>(row, col);
     const auto count = static_cast<int>(lesser<int64_t>(stretch, matrix.cols - col));
     if (count == stretch && matrix.col_stride == 1 && is_aligned_for<Run>(start)) {
@@ -43,7 +51,14 @@ __global__ void find_ends(ConstMatrix matrix, int64_t stretches_per_row, Ends* b
       }
       BE_UNROLL
       for (int i = 0; i < packs_per_lane * width; ++i) include(runs[i / width].at[i % width]);
+    } else if (stretches.rows > 1) {
+      const auto total =
+          static_cast<unsigned>(lesser<int64_t>(stretches.rows, matrix.rows - row) * count);
+#pragma unroll 4
+      for (unsigned i = lane; i < total; i += warp_size)
+        include(start[i / count * matrix.row_stride + i % count * matrix.col_stride]);
     } else {
+#pragma unroll 4
       for (int i = lane; i < count; i += warp_size) include(start[i * matrix.col_stride]);
     }
   }
@@ -60,10 +75,12 @@ constexpr int64_t max_blocks = Queue::mailbox_bytes / 2 / sizeof(Ends);
 /// Returns the number of blocks, each of which reports its own ends.
 unsigned start_scan(const Queue& queue, const ConstMatrix& operand, Ends* block_ends) {
   const ConstMatrix matrix = operand.in_memory_order();
-  const int64_t stretches =
+  const int64_t per_row =
       ceil_div(matrix.cols * size_of(matrix.dtype), warp_size * packs_per_lane * 16);
+  const auto rows = static_cast<int>(matrix.cols < 2 * warp_size ? 8 * warp_size / matrix.cols : 1);
+  const Stretches stretches{rows, per_row, ceil_div(matrix.rows, rows) * per_row};
   const unsigned blocks =
-      lesser<unsigned>(max_blocks, blocks_for(queue, matrix.rows * stretches * warp_size));
+      lesser<unsigned>(max_blocks, blocks_for(queue, stretches.count * warp_size));
   visit_integer(matrix.dtype, [&](auto tag) {
     launch(queue, find_ends<BE_TYPE(tag)>, blocks, matrix, stretches, block_ends);
   });

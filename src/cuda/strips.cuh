@@ -23,14 +23,16 @@ class Strips {
     const int inner = loop.shape.size() - 1;
     int axis = static_cast<int>(std::ranges::max_element(loop.shape) - loop.shape.begin());
     // An operand that is dense along another axis is read in whole sectors along that one, unless
-    // the axes inside it are so short that a warp runs along it anyway.
+    // the axes inside it are so short that a warp runs along it anyway. A sparse one that repeats
+    // along another axis is read once for the strip.
     const Dims numbering = row_major_strides(loop.shape);
     bool is_across = false;
     for (int i = 1; i < N && !is_across; ++i) {
       int64_t least = magnitude(loop.step(i));
       for (int other = 0; other < inner; ++other) {
         const int64_t stride = magnitude(loop.strides[i][other]);
-        if (stride == 0 || stride >= least || loop.shape[other] < 4 || numbering[other] <= 16)
+        if ((stride == 0 && least < 2) || stride >= least || loop.shape[other] < 4 ||
+            numbering[other] <= 16)
           continue;
         least = stride;
         axis = other;

@@ -14,6 +14,28 @@ std::array<BasicMatrix<Void>, 4> quarters(const BasicMatrix<Void>& matrix) {
           matrix.block(rows, 0, rows, cols), matrix.block(rows, cols, rows, cols)};
 }
 
+/// Matrix `index` of several like `model` that lie end to end.
+Matrix spare(const ConstMatrix& model, void* memory, int index) {
+  return dense_like(model, memory, model.dtype).moved(index * model.rows * model.cols);
+}
+
+void mix(Backend& backend, MixJob job) {
+  if (!job.outputs[0].is_row_major()) {
+    for (ConstMatrix& input : job.inputs) input = input.transposed();
+    for (Matrix& output : job.outputs) output = output.transposed();
+  }
+  backend.mix(job);
+}
+
+std::array<Matrix, 4> factors(Backend& backend, Mix kind, const ConstMatrix& operand,
+                              void* memory) {
+  const auto [first, second, third, fourth] = quarters(operand);
+  std::array<Matrix, 4> sums;
+  for (int i = 0; i < 4; ++i) sums[i] = spare(first, memory, i);
+  mix(backend, {kind, {first, second, third, fourth}, sums});
+  return sums;
+}
+
 }  // namespace
 
 void multiply_by_halves(Backend& backend, const ConstMatrix& a, const ConstMatrix& b,
@@ -21,47 +43,29 @@ void multiply_by_halves(Backend& backend, const ConstMatrix& a, const ConstMatri
   const auto [a11, a12, a21, a22] = quarters(a);
   const auto [b11, b21, b12, b22] = quarters(b);
   const auto [c11, c12, c21, c22] = quarters(out);
-  const Matrix t = dense_like(b11, scratch, out.dtype);
-  const Matrix s = dense_like(a11, advance(scratch, out.dtype, t.rows * t.cols), out.dtype);
-  const Matrix p = dense_like(c11, s.data, out.dtype);  // once s has had its last use
-  const auto add = [&](const ConstMatrix& x, const ConstMatrix& y, const Matrix& result,
-                       bool subtracts = false) {
-    const Location here = backend.location();
-    backend.add({x.view(here), y.view(here), result.view(here), false, subtracts});
-  };
-  const auto subtract = [&](const ConstMatrix& x, const ConstMatrix& y, const Matrix& result) {
-    add(x, y, result, true);
-  };
+  void* rest = spare(b11, scratch, 4).data;
+  const auto [s1, s2, s3, s4] = factors(backend, Mix::of_a, a, rest);
+  const auto [t1, t2, t3, t4] = factors(backend, Mix::of_b, b, scratch);
 
-  // In this order the result's quarters can hold all products but one.
-  subtract(a11, a21, s);
-  subtract(b22, b12, t);
-  multiply(s, t, c21);
-  add(a21, a22, s);
-  subtract(b12, b11, t);
-  multiply(s, t, c22);
-  subtract(s, a11, s);
-  subtract(b22, t, t);
-  multiply(s, t, c12);
-  subtract(a12, s, s);
-  multiply(s, b22, c11);
-  multiply(a11, b11, p);
-  add(c12, p, c12);
-  add(c21, c12, c21);
-  add(c12, c22, c12);
-  add(c22, c21, c22);
-  add(c12, c11, c12);
-  subtract(t, b21, t);
-  multiply(a22, t, c11);
-  subtract(c21, c11, c21);
-  multiply(a12, b21, c11);
-  add(c11, p, c11);
+  // Four products go to the result's quarters, and three to where A's factors were.
+  multiply(s4, b22, c11);
+  multiply(s1, t1, c22);
+  multiply(s2, t2, c12);
+  multiply(s3, t3, c21);
+  const Matrix p1 = spare(c11, rest, 0);
+  const Matrix p2 = spare(c11, rest, 1);
+  const Matrix p4 = spare(c11, rest, 2);
+  multiply(a22, t4, p4);
+  multiply(a11, b11, p1);
+  multiply(a12, b21, p2);
+  mix(backend, {Mix::of_products, {p1, p2, c11, p4, c22, c12, c21}, quarters(out)});
 
   const int64_t k = a.cols;
   for (int i = 0; k % 2 == 1 && i < 4; ++i) {
-    multiply(a.block(i / 2 * p.rows, k - 1, p.rows, 1), b.block(i % 2 * p.cols, k - 1, p.cols, 1),
-             p);
-    add(quarters(out)[i], p, quarters(out)[i]);
+    multiply(a.block(i / 2 * p1.rows, k - 1, p1.rows, 1),
+             b.block(i % 2 * p1.cols, k - 1, p1.cols, 1), p1);
+    const View quarter = quarters(out)[i].view(backend.location());
+    backend.add({quarter, p1.view(backend.location()), quarter});
   }
   if (const int64_t last = a.rows - 1; last % 2 == 0)
     multiply(a.block(last, 0, 1, k), b, out.block(last, 0, 1, b.rows));

@@ -1,4 +1,5 @@
-// One step of Strassen's rule, in Winograd's form: seven products of halves and fifteen sums.
+// One step of Strassen's rule, in Winograd's form: seven products of halves and three passes of
+// sums.
 #pragma once
 
 #include <functional>

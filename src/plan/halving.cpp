@@ -24,7 +24,7 @@ bool may_halve(const ProductTask& task, const ProductPlan& plan) {
 
 int64_t halving_bytes(const Extents& size, DType type) {
   const auto [m, k, n] = size;
-  return (k / 2 * (n / 2) + m / 2 * (greater(k, n) / 2)) * size_of(type);
+  return (4 * (k / 2) * (n / 2) + m / 2 * greater(4 * (k / 2), 3 * (n / 2))) * size_of(type);
 }
 
 Halving plan_halving(const ProductTask& task, const ProductPlan& plan) {
@@ -39,12 +39,12 @@ Halving plan_halving(const ProductTask& task, const ProductPlan& plan) {
   half.out_suits_planes = task.out_suits_planes && (n % 32 == 0 || !task.rates.is_gpu);
   half.scratch_limit -= halving_bytes(task.size, task.out);
   if (half.scratch_limit < 0) return none;
-  const auto sum = [&](int64_t rows, int64_t cols) {
-    return task.rates.pass(0.75 * static_cast<double>(rows * cols * size_of(task.out)));
+  const auto pass = [&](int quarters, int64_t rows, int64_t cols) {
+    return task.rates.pass(quarters / 4.0 * static_cast<double>(rows * cols * size_of(task.out)));
   };
   const Halving inner = plan_halving(half, plan_integers(half, range_of(half.a), range_of(half.b)));
-  double seconds = 7 * inner.seconds + 4 * sum(m, k) + 4 * sum(k, n) + 7 * sum(m, n);
-  if (k % 2 == 1) seconds += 4 * (wrapping_seconds(half, {m / 2, 1, n / 2}) + sum(m, n));
+  double seconds = 7 * inner.seconds + pass(8, m, k) + pass(8, k, n) + pass(11, m, n);
+  if (k % 2 == 1) seconds += 4 * (wrapping_seconds(half, {m / 2, 1, n / 2}) + pass(3, m, n));
   if (m % 2 == 1) seconds += wrapping_seconds(half, {1, k, n});
   if (n % 2 == 1) seconds += wrapping_seconds(half, {m, k, 1});
   return seconds < 0.98 * plan.seconds ? Halving{inner.steps + 1, seconds} : none;
