@@ -36,6 +36,14 @@ struct Loop {
   /// The step from one run to the next within a block.
   int64_t row_step(int i) const { return shape.size() > 1 ? strides[i][shape.size() - 2] : 0; }
 
+  /// Without the innermost axes. One must remain.
+  Loop outer(int dropped) const {
+    Loop rest = *this;
+    rest.shape = {shape.begin(), shape.end() - dropped};
+    for (int i = 0; i < N; ++i) rest.strides[i] = {strides[i].begin(), strides[i].end() - dropped};
+    return rest;
+  }
+
   /// Calls block(offsets, runs, length) for the elements numbered first to last - 1.
   template <class Block>
   void for_each_block(int64_t first, int64_t last, Block&& block) const {

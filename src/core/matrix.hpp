@@ -37,6 +37,11 @@ struct BasicMatrix {
     return {advance(data, dtype, elements), dtype, rows, cols, row_stride, col_stride};
   }
 
+  /// With its columns in the opposite order.
+  BasicMatrix mirrored() const {
+    return {moved((cols - 1) * col_stride).data, dtype, rows, cols, row_stride, -col_stride};
+  }
+
   /// At most height x width entries from (row, col).
   BE_PORTABLE BasicMatrix block(int64_t row, int64_t col, int64_t height, int64_t width) const {
     return {advance(data, dtype, row * row_stride + col * col_stride),
@@ -54,9 +59,10 @@ struct BasicMatrix {
 
   /// The same entries, turned and joined into rows as long as they can be.
   BasicMatrix in_memory_order() const {
-    const BasicMatrix turned = is_row_major() ? *this : transposed();
+    BasicMatrix turned = is_row_major() ? *this : transposed();
+    if (turned.col_stride < 0) turned = turned.mirrored();
     if (turned.row_stride != turned.cols * turned.col_stride) return turned;
-    return {data, dtype, 1, rows * cols, 0, turned.col_stride};
+    return {turned.data, dtype, 1, rows * cols, 0, turned.col_stride};
   }
 
   int64_t bytes() const { return rows * cols * size_of(dtype); }

@@ -119,12 +119,80 @@ int64_t add_any_block(const AddJob& job, BlockAdd block) {
   const bool fills_vectors = cols * size_of(out.dtype) >= long_row_bytes && out.step == 1 &&
                              magnitude(a.step) == 1 && magnitude(b.step) <= 1;
   // Wide elements of a strided result are quicker to add where they lie than through a buffer.
-  const bool suits_scalars = out.step > 1 && size_of(out.dtype) >= (checked ? 8 : 4) &&
-                             cols >= 16 &&
-                             greater(magnitude(a.step), magnitude(b.step)) <= out.step;
+  // So are any whose steps are too long for vectors to gather.
+  const bool suits_scalars = out.step > (size_of(out.dtype) >= 4 ? 1 : 2) && cols >= 16 &&
+                             greater(magnitude(a.step), magnitude(b.step)) <= 2 * out.step;
   return !needs_cast && (fills_vectors || suits_scalars || rows * cols < 64)
              ? add_block(block)
              : TiledAdd(block).run();
+}
+
+/// Where an operand repeats a small pattern that is not dense, the inner axes that it spans.
+int pattern_axes(const Loop<3>& loop, int operand) {
+  const Dims& strides = loop.strides[operand];
+  const auto axes = static_cast<int>(
+      strides.end() - std::ranges::find_if(strides, [](int64_t stride) { return stride != 0; }));
+  if (axes < 2 || loop.shape.back() >= 256) return 0;
+  const Dims shape(loop.shape.end() - axes, loop.shape.end());
+  const bool is_small =
+      element_count(shape) <= lesser<int64_t>(1 << 15, element_count(loop.shape) / 8);
+  return is_small && Dims(strides.end() - axes, strides.end()) != row_major_strides(shape) ? axes
+                                                                                           : 0;
+}
+
+/// Writes the pattern out in full, so that its axes may merge into one long row.
+int64_t add_pattern(AddJob job, const Loop<3>& loop, int operand, int axes) {
+  const auto follow_loop = [&](auto& view, int i) {
+    view.shape = loop.shape;
+    view.strides = loop.strides[i];
+  };
+  follow_loop(job.out, 0);
+  follow_loop(job.a, 1);
+  follow_loop(job.b, 2);
+  ConstView& whole = operand == 1 ? job.a : job.b;
+  ConstView pattern = whole;
+  for (int axis = 0; axis < loop.shape.size() - axes; ++axis) pattern.shape[axis] = 1;
+  const Buffer memory = allocate_host_scratch(byte_count(pattern));
+  const View dense{memory.get(), pattern.dtype, pattern.shape, row_major_strides(pattern.shape)};
+  host_copy(pattern, dense);
+  whole.data = dense.data;
+  whole.strides = broadcast_strides(dense.shape, dense.strides, loop.shape);
+  return add(job);
+}
+
+bool has_tiny_blocks(const Loop<3>& loop) {
+  const int rank = loop.shape.size();
+  return rank > 2 && loop.shape[rank - 1] * loop.shape[rank - 2] < 48 && loop.shape[rank - 3] >= 64;
+}
+
+/// Takes one place in many blocks at a time, as many as stay in the cache.
+int64_t add_across_blocks(const AddJob& job, const Loop<3>& loop, int threads) {
+  constexpr int64_t band = 256;
+  const int64_t cols = loop.shape.back();
+  const int64_t places = cols * loop.shape[loop.shape.size() - 2];
+  const Loop<3> blocks = loop.outer(2);
+  const int64_t count = element_count(blocks.shape);
+  FirstOverflow overflow;
+  parallel_team(threads, [&](int member) {
+    const int64_t last = count * (member + 1) / threads;
+    for (int64_t next = count * member / threads; next < last;) {
+      blocks.for_each_run(next, lesser(last, next + band), [&](auto offsets, int64_t length) {
+        for (int64_t place = 0; place < places; ++place) {
+          const auto run_of = [&](const auto& view, int i) {
+            const int64_t inside = place / cols * loop.row_step(i) + place % cols * loop.step(i);
+            return Rows{advance(view.data, view.dtype, offsets[i] + inside), view.dtype,
+                        blocks.step(i), 0};
+          };
+          const int64_t block =
+              add_any_block(job, {run_of(job.a, 1), run_of(job.b, 2), run_of(job.out, 0), 1, length,
+                                  job.checked, job.subtracts});
+          if (block >= 0) overflow.report(job.first_number + (next + block) * places + place);
+        }
+        next += length;
+      });
+    }
+  });
+  return overflow.lowest();
 }
 
 }  // namespace
@@ -132,6 +200,10 @@ int64_t add_any_block(const AddJob& job, BlockAdd block) {
 int64_t add(const AddJob& job) {
   const Loop<3> loop = job.loop();
   const int64_t count = element_count(loop.shape);
+  for (const int operand : {1, 2}) {
+    if (const int axes = pattern_axes(loop, operand); axes > 0)
+      return add_pattern(job, loop, operand, axes);
+  }
   const int bytes = size_of(job.out.dtype);
   const bool is_cold = count * bytes >= cached_bytes;
   const auto rows_of = [&](const auto& view, const auto& offsets, int i) {
@@ -154,6 +226,7 @@ int64_t add(const AddJob& job) {
     });
   };
   const int threads = threads_for(static_cast<double>(count * bytes), grain_bytes);
+  if (has_tiny_blocks(loop)) return add_across_blocks(job, loop, threads);
   // Threads with a few rows each would all read every cache line of a transposed operand.
   const bool shares_columns =
       threads > 1 && loop.shape[0] < 64 * threads && loop.shape.back() >= 256 * threads &&

@@ -27,7 +27,7 @@ void share(const Batch& batch, int64_t work, const auto& multiply) {
 template <class Element, class Sum>
 void multiply_tiny(const ConstMatrix a, const ConstMatrix b, const Batch batch, int64_t first,
                    int64_t last, const auto& store) {
-  const auto with_depth = [&](auto depth) {
+  const auto multiply = [&](auto depth, auto a_step, auto b_step) {
     for (int64_t matrix = first; matrix < last; ++matrix) {
       for (int64_t row = 0; row < a.rows; ++row) {
         const Element* x = a.at<Element>(row, 0) + matrix * batch.a_stride;
@@ -35,13 +35,19 @@ void multiply_tiny(const ConstMatrix a, const ConstMatrix b, const Batch batch, 
           const Element* y = b.at<Element>(col, 0) + matrix * batch.b_stride;
           Sum sum = 0;
           for (int64_t p = 0; p < depth; ++p)
-            sum += static_cast<Sum>(value_of(x[p * a.col_stride])) *
-                   static_cast<Sum>(value_of(y[p * b.col_stride]));
+            sum += static_cast<Sum>(value_of(x[p * a_step])) *
+                   static_cast<Sum>(value_of(y[p * b_step]));
           store(matrix, row, col, sum);
         }
       }
     }
   };
+  if constexpr (std::is_integral_v<Sum>) {
+    constexpr std::integral_constant<int, 1> one;
+    if (a.cols >= 16 && a.col_stride == 1 && b.col_stride == 1)
+      return vectorized([&] { multiply(a.cols, one, one); });
+  }
+  const auto with_depth = [&](auto depth) { multiply(depth, a.col_stride, b.col_stride); };
   if (a.cols == 2) return with_depth(std::integral_constant<int, 2>());
   if (a.cols == 3) return with_depth(std::integral_constant<int, 3>());
   a.cols == 4 ? with_depth(std::integral_constant<int, 4>()) : with_depth(a.cols);
@@ -107,8 +113,10 @@ int64_t multiply_tiny_integers(const DirectJob& job, const Batch batch, int64_t 
 
 int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch) {
   const int64_t work = work_of(job.a, job.b);
-  const bool is_tiny = (work <= tiny_work || is_narrow(job)) && job.words <= 1 &&
-                       job.a.dtype == job.b.dtype && job.a.dtype == job.sink.out.dtype;
+  const bool is_tiny = (work <= tiny_work || is_narrow(job) ||
+                        (job.b.rows == 1 && job.a.cols < 32 && job.a.is_row_major())) &&
+                       job.words <= 1 && job.a.dtype == job.b.dtype &&
+                       job.a.dtype == job.sink.out.dtype;
   FirstOverflow overflow;
   share(batch, work, [&](int64_t first, int64_t last) {
     if (is_tiny)

@@ -112,18 +112,26 @@ struct Adder {
                         lanes),
                    d, out + first);
     }
+    // Returns the place of the first overflow, which it leaves undone.
+    const auto add_from = [&](int64_t at, auto checks) HWY_ATTR {
 #pragma GCC unroll 4
-    for (int64_t at = first; at < count; ++at) {
-      const Lane x = a[at * a_step];
-      const Lane y =
-          varies ? negated_if(Kind == Second::is_subtracted, b[at * b_step]) : addend.value;
-      out[at * out_step] = same_bits<Lane>(plus(same_bits<Element>(x), same_bits<Element>(y)));
-      if (is_checking &&
-          HWY_UNLIKELY(Kind == Second::is_constant ? addend.overflows(x) : wraps(x, y))) {
-        first_overflow = at;
-        is_checking = false;
+      for (; at < count; ++at) {
+        const Lane x = a[at * a_step];
+        const Lane y =
+            varies ? negated_if(Kind == Second::is_subtracted, b[at * b_step]) : addend.value;
+        if (checks && HWY_UNLIKELY(Kind == Second::is_constant ? addend.overflows(x) : wraps(x, y)))
+          break;
+        out[at * out_step] = same_bits<Lane>(plus(same_bits<Element>(x), same_bits<Element>(y)));
       }
+      return at;
+    };
+    if (std::is_integral_v<Element> && is_checking) {
+      first = add_from(first, std::true_type());
+      if (first == count) return;
+      first_overflow = first;
+      is_checking = false;
     }
+    add_from(first, std::false_type());
   }
 };
 

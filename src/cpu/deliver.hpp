@@ -51,21 +51,17 @@ int64_t deliver(const Sink& sink, int64_t row, int64_t col, const Wide<Words>* v
 /// Stores rows of integers, until one that is checked and holds an overflow. Returns that row.
 template <class Bits, class Value>
 int64_t store_fitting_rows(const Sink sink, int64_t first, int64_t last, const Value value) {
-  vectorized([&] {
-    const auto store_rows = [&](auto step) {
-      for (int64_t row = first; row < last; first = ++row) {
-        Bits* __restrict target = sink.out.at<Bits>(row, 0);
-        for (int64_t col = 0; col < sink.out.cols; ++col)
-          target[col * step] = cast_element<Bits>(value(row, col).word[0]);
-        if (!sink.checked) continue;
-        uint64_t misfits = 0;
-        for (int64_t col = 0; col < sink.out.cols; ++col)
-          misfits |= value(row, col).is_within(sink.limits.low, sink.limits.high) ? 0 : 1;
-        if (misfits != 0) return;
-      }
-    };
-    sink.out.col_stride == 1 ? store_rows(std::integral_constant<int64_t, 1>())
-                             : store_rows(sink.out.col_stride);
+  with_step<1>(sink.out.col_stride, [&](auto step) {
+    for (int64_t row = first; row < last; first = ++row) {
+      Bits* __restrict target = sink.out.at<Bits>(row, 0);
+      for (int64_t col = 0; col < sink.out.cols; ++col)
+        target[col * step] = cast_element<Bits>(value(row, col).word[0]);
+      if (!sink.checked) continue;
+      uint64_t misfits = 0;
+      for (int64_t col = 0; col < sink.out.cols; ++col)
+        misfits |= value(row, col).is_within(sink.limits.low, sink.limits.high) ? 0 : 1;
+      if (misfits != 0) return;
+    }
   });
   return first;
 }

@@ -93,12 +93,15 @@ int64_t multiply_direct(const DirectJob& job) {
   const Sink& sink = job.sink;
   const ConstMatrix& larger = m > n ? job.a : job.b;
   const bool is_thin = lesser(m, n) <= max_scaled_rows;
-  const bool has_long_lines = k >= 32 && larger.is_row_major();
-  const bool stops_early = is_thin && has_long_lines && larger.col_stride == 1 &&
-                           job.a.dtype == DType::boolean && job.b.dtype == DType::boolean &&
-                           sink.out.dtype == DType::boolean && !sink.carry.is_used();
-  if (!stops_early &&
-      (job.words > 1 || k == 0 || m * n < (is_thin ? 16 : 64) || (is_thin && has_long_lines)))
+  // The order of the terms is free, and the kernels are quickest forwards.
+  if (larger.col_stride < 0 && k > 0)
+    return multiply_direct({job.a.mirrored(), job.b.mirrored(), job.words, sink});
+  const bool suits_dots = is_thin && has_long_lines(job.a, job.b);
+  const bool stops_early = suits_dots && larger.col_stride >= 1 &&
+                           larger.col_stride <= max_any_step && job.a.dtype == DType::boolean &&
+                           job.b.dtype == DType::boolean && sink.out.dtype == DType::boolean &&
+                           !sink.carry.is_used();
+  if (!stops_early && (job.words > 1 || k == 0 || m * n < (is_thin ? 16 : 64) || suits_dots))
     return run_tiles(job, dot_tile, max_dot_lines, dot_grain);
   // Vectors run along the result's rows, so short rows would leave them mostly empty.
   if (n <= 8 && m > n && !sink.carry.is_used()) {

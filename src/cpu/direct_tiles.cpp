@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/host_copy.hpp"
 #include "cpu/blocked.hpp"
 #include "cpu/deliver.hpp"
 #include "cpu/gather.hpp"
@@ -83,10 +84,7 @@ int64_t scaled_rows(const DirectJob& job) {
       }
     }
   };
-  vectorized([&] {
-    if (b.row_stride == 1) return add_rows(std::integral_constant<int64_t, 1>());
-    b.row_stride == -1 ? add_rows(std::integral_constant<int64_t, -1>()) : add_rows(b.row_stride);
-  });
+  with_step<1, -1>(b.row_stride, add_rows);
   return deliver_rows(job.sink, 0, job.a.rows,
                       [&](int64_t row, int64_t col) { return sign_extended(sums[row][col]); });
 }
@@ -106,6 +104,12 @@ struct Chunk {
         depth(lesser(chunk_depth, operand.cols - first)),
         is_signed(operand.dtype != DType::uint64) {
     gather_integers(operand.block(0, first, lines, depth), words.data(), stride);
+    // A few streams alone do not keep the memory busy.
+    for (int64_t i = 0; lines <= 4 && operand.is_row_major() && i < lines; ++i) {
+      const int64_t bytes = depth * size_of(operand.dtype) * lesser<int64_t>(2, operand.col_stride);
+      const auto* start = static_cast<const char*>(operand.block(i, first, 1, depth).data);
+      for (int64_t at = 0; at < bytes; at += cache_line) prefetch_ahead(start + at);
+    }
   }
 
   const Word* line(int64_t index) const { return &words[index * stride]; }
@@ -124,15 +128,16 @@ struct Chunk {
 
 /// Values are mostly far smaller than their type, and then a chunk's sums fit one word.
 template <class Word>
-bool sums_fit_a_word(const Chunk<Word>& a, const Chunk<Word>& b) {
-  int64_t bound = 0;
+bool sums_fit_a_word(const Chunk<Word>& a, const Chunk<Word>& b, bool is_signed) {
+  uint64_t bound = 0;
   return !__builtin_mul_overflow(a.largest_magnitude(), b.largest_magnitude(), &bound) &&
-         !__builtin_mul_overflow(bound, a.depth, &bound);
+         !__builtin_mul_overflow(bound, a.depth, &bound) && (!is_signed || bound >> 63 == 0);
 }
 
 template <class Word, int Words>
 void add_dots(const Chunk<Word>& a, const Chunk<Word>& b, Wide<Words>* sums) {
-  const bool fits_word = Words == 1 || sums_fit_a_word(a, b);
+  const bool is_signed = a.is_signed || b.is_signed;
+  const bool fits_word = Words == 1 || sums_fit_a_word(a, b, is_signed);
   for (int64_t i = 0; i < a.lines; ++i) {
     for (int64_t j = 0; j < b.lines; ++j) {
       const Word* x = a.line(i);
@@ -141,7 +146,7 @@ void add_dots(const Chunk<Word>& a, const Chunk<Word>& b, Wide<Words>* sums) {
       if (fits_word) {
         Word dot = 0;
         for (int64_t p = 0; p < a.depth; ++p) dot += x[p] * y[p];
-        sum += Wide<Words>::extend(sign_extended(dot));
+        sum += Wide<Words>::extend(sign_extended(dot), is_signed);
       } else {
         for (int64_t p = 0; p < a.depth; ++p) sum.add_product(x[p], a.is_signed, y[p], b.is_signed);
       }
@@ -182,21 +187,23 @@ int64_t blocked_pair_tile(const DirectJob& job) {
 int64_t any_tile(const DirectJob& job) {
   constexpr int64_t stretch = 32;
   const ConstMatrix b = job.b;
-  alignas(64) std::array<uint8_t, chunk_depth> masks;
+  // The bytes between B's terms meet masks of zero.
+  alignas(64) std::array<uint8_t, chunk_depth * max_any_step> masks{};
   std::array<std::array<bool, max_scaled_lines>, max_scaled_rows> found{};
   for (int64_t row = 0; row < job.a.rows; ++row) {
     for (int64_t next = 0, open = b.rows; next < b.cols && open > 0; next += chunk_depth) {
       // Looking at a term twice does no harm, so the last stretch overlaps the one before it.
       const int64_t first = lesser(next, b.cols - stretch);
       const ConstMatrix line = job.a.block(row, first, 1, chunk_depth);
-      gather<Bool>(line, masks.data(), 0,
-                   [](Bool term, int64_t) { return term.byte != 0 ? 0xff : 0; });
+      const auto mask = [](Bool term, int64_t) { return term.byte != 0 ? 0xff : 0; };
+      gather<Bool>(b.col_stride == 1 ? line : line.transposed(), masks.data(), b.col_stride, mask);
+      const int64_t bytes = (line.cols - 1) * b.col_stride + 1;
       open = 0;
       for (int64_t col = 0; col < b.rows; ++col) {
         const uint8_t* terms = b.at<uint8_t>(col, first);
         bool is_true = found[row][col];
-        for (int64_t p = 0; p < line.cols && !is_true; p += stretch) {
-          const int64_t at = lesser(p, line.cols - stretch);
+        for (int64_t p = 0; p < bytes && !is_true; p += stretch) {
+          const int64_t at = lesser(p, bytes - stretch);
           using Stretch = std::array<uint64_t, stretch / 8>;
           Stretch x;
           Stretch y;

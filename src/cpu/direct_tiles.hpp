@@ -18,7 +18,8 @@ int64_t blocked_pair_tile(const DirectJob& job);
 /// One dot product for each entry. For thin shapes, and for sums of several words.
 int64_t dot_tile(const DirectJob& job);
 
-/// For bools that are dense along B's lines. An entry stops at its first true term.
+/// For bools in short steps along B's lines. An entry stops at its first true term.
+constexpr int64_t max_any_step = 4;
 int64_t any_tile(const DirectJob& job);
 
 /// For a few rows of the result, and sums of one word: adds multiples of B's rows as they lie.

@@ -11,8 +11,8 @@ namespace breakeven::cpu {
 template <class Element, class Word, class Convert>
 void gather(const ConstMatrix& block, Word* to, int64_t stride, const Convert& convert) {
   const ConstMatrix from = block;  // a copy that the stores cannot alias
-  const auto gather_rows = [=](auto step) {
-    vectorized([=] {
+  if (magnitude(from.col_stride) == 1 || (from.is_row_major() && from.cols >= 16)) {
+    return with_step<1, -1, 2>(from.col_stride, [=](auto step) {
       for (int64_t row = 0; row < from.rows; ++row) {
         const Element* __restrict source = from.at<Element>(row, 0);
         Word* __restrict target = to + row * stride;
@@ -20,11 +20,7 @@ void gather(const ConstMatrix& block, Word* to, int64_t stride, const Convert& c
         for (int64_t col = 0; col < cols; ++col) target[col] = convert(source[col * step], row);
       }
     });
-  };
-  if (from.col_stride == 1) return gather_rows(std::integral_constant<int64_t, 1>());
-  if (from.col_stride == -1) return gather_rows(std::integral_constant<int64_t, -1>());
-  if (from.col_stride == 2 && from.cols >= 16)
-    return gather_rows(std::integral_constant<int64_t, 2>());
+  }
   // A few columns at a time: their cache lines stay while the rows pass.
   const int64_t width = from.is_row_major() ? from.cols : 8;
   for (int64_t first = 0; first < from.cols; first += width) {

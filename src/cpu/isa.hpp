@@ -47,4 +47,14 @@ void vectorized(const Body& body) {
   }
 }
 
+/// Calls body(step) vectorised, with the step as a constant where it is one of the common ones.
+template <int64_t... Common>
+void with_step(int64_t step, const auto& body) {
+  const auto run = [&](auto known) {
+    vectorized([&] { body(known); });
+    return true;
+  };
+  if (!((step == Common && run(std::integral_constant<int64_t, Common>())) || ...)) run(step);
+}
+
 }  // namespace breakeven::cpu

@@ -8,26 +8,30 @@
 namespace breakeven::cpu {
 namespace {
 
-constexpr int64_t grain = 64 * kibibyte;
+constexpr int64_t grain = 32 * kibibyte;
 
-/// The range of the elements numbered first to last - 1, row by row.
 template <class Element>
-Range scan_part(const ConstMatrix& matrix, int64_t first, int64_t last) {
+Range scan_block(const ConstMatrix& block) {
   using Value = ValueType<Element>;
+  // Short rows are taken by columns, as many at a time as stay in the cache.
+  if (constexpr int64_t height = 256; block.cols < 16 && block.rows >= 16) {
+    Range range = scan_block<Element>(block.block(0, 0, 1, 1));
+    for (int64_t row = 0; row < block.rows; row += height)
+      range =
+          range.joined(scan_block<Element>(block.block(row, 0, height, block.cols).transposed()));
+    return range;
+  }
   Range range;
-  vectorized([&] {
+  with_step<1, 2>(block.col_stride, [&](auto step) {
     Value low = std::numeric_limits<Value>::max();
     Value high = std::numeric_limits<Value>::min();
-    for (int64_t at = first; at < last;) {
-      const int64_t col = at % matrix.cols;
-      const int64_t count = lesser(matrix.cols - col, last - at);
-      const Element* run = matrix.at<Element>(at / matrix.cols, col);
-      for (int64_t i = 0; i < count; ++i) {
-        const Value value = value_of(run[i * matrix.col_stride]);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const Element* run = block.at<Element>(row, 0);
+      for (int64_t i = 0; i < block.cols; ++i) {
+        const Value value = value_of(run[i * step]);
         low = lesser(low, value);
         high = greater(high, value);
       }
-      at += count;
     }
     range = {low, high};
   });
@@ -74,12 +78,18 @@ Range scan_integers(const ConstMatrix& matrix) {
   const ConstMatrix ordered = matrix.in_memory_order();
   Range range{range_of(matrix.dtype).high, range_of(matrix.dtype).low};
   std::mutex mutex;
-  parallel_ranges(ordered.rows * ordered.cols, grain, [&](int64_t first, int64_t last) {
-    const Range part = visit_integer(
-        matrix.dtype, [&](auto tag) { return scan_part<BE_TYPE(tag)>(ordered, first, last); });
-    const std::scoped_lock lock(mutex);
-    range = range.joined(part);
-  });
+  const bool cuts_rows = ordered.cols > 16 * ordered.rows;
+  const int64_t across = cuts_rows ? ordered.rows : ordered.cols;
+  parallel_ranges(cuts_rows ? ordered.cols : ordered.rows,
+                  ceil_div(grain, greater<int64_t>(1, across)), [&](int64_t first, int64_t last) {
+                    const ConstMatrix block = cuts_rows
+                                                  ? ordered.block(0, first, across, last - first)
+                                                  : ordered.block(first, 0, last - first, across);
+                    const Range part = visit_integer(
+                        matrix.dtype, [&](auto tag) { return scan_block<BE_TYPE(tag)>(block); });
+                    const std::scoped_lock lock(mutex);
+                    range = range.joined(part);
+                  });
   return range;
 }
 

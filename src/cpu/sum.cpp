@@ -10,17 +10,36 @@ namespace breakeven::cpu {
 namespace {
 
 constexpr int lanes = 32;
+constexpr int few_lanes = 8;
 /// Neighbouring sums that advance together, their state in the first-level cache.
 constexpr int64_t band = 1024;
 constexpr int64_t grain_bytes = 64 * kibibyte;
 /// Terms are cut into slices until there is about this much work to share among threads.
 constexpr int64_t wanted_tasks = 256;
 
-/// Calls body(step) vectorised, with the common steps as constants.
-void with_step(int64_t step, const auto& body) {
-  if (step == 1) return vectorized([&] { body(std::integral_constant<int64_t, 1>()); });
-  if (step == 2) return vectorized([&] { body(std::integral_constant<int64_t, 2>()); });
-  vectorized([&] { body(step); });
+template <int Lanes, class Element>
+Partial<SumNumber<Element>> sum_in_lanes(const Element* run, int64_t length, auto step) {
+  std::array<SumNumber<Element>, Lanes> main{};
+  std::array<SumNumber<Element>, Lanes> extra{};
+  const int64_t whole = length / Lanes * Lanes;
+  for (int64_t at = 0; at < whole; at += Lanes) {
+    for (int i = 0; step == 1 && i < Lanes; i += cache_line / sizeof(Element))
+      prefetch_ahead(run + at + i);
+#pragma omp simd
+    for (int i = 0; i < Lanes; ++i) add_term(main[i], extra[i], run[(at + i) * step]);
+  }
+#pragma omp simd
+  for (int64_t i = 0; i < length - whole; ++i) add_term(main[i], extra[i], run[(whole + i) * step]);
+  for (int half = Lanes / 2; half > 0; half /= 2) {
+    for (int i = 0; i < half; ++i) {
+      if constexpr (sizeof(Element) == 8) {
+        merge_sums(main[i], extra[i], main[half + i], extra[half + i]);
+      } else {
+        main[i] += main[half + i];
+      }
+    }
+  }
+  return {main[0], extra[0]};
 }
 
 /// One sum over its terms from first to last - 1.
@@ -32,44 +51,24 @@ Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduc
   const auto add_run = [&](const Element* run, int64_t length, int64_t step) {
     if constexpr (!std::is_floating_point_v<Element>) {
       // Integers may be added in any order, and a short run would not repay merging the lanes.
-      if (length >= lanes && length < 16 * lanes) {
-        return with_step(step, [&](auto run_step) {
+      if (length >= few_lanes && length < 16 * lanes) {
+        return with_step<1, 2>(step, [&](auto run_step) {
           Partial<Number> part;
           for (int64_t at = 0; at < length; ++at) part.add(run[at * run_step]);
           sum.add(part);
         });
       }
     }
-    const int64_t whole = length / lanes * lanes;
-    const auto add_lanes = [&](auto run_step) {
-      std::array<Number, lanes> main{};
-      std::array<Number, lanes> extra{};
-      for (int64_t at = 0; at < whole; at += lanes) {
-        for (int i = 0; run_step == 1 && i < lanes; i += cache_line / sizeof(Element))
-          prefetch_ahead(run + at + i);
-#pragma omp simd
-        for (int i = 0; i < lanes; ++i) add_term(main[i], extra[i], run[(at + i) * run_step]);
-      }
-#pragma omp simd
-      for (int64_t i = 0; i < length - whole; ++i)
-        add_term(main[i], extra[i], run[(whole + i) * run_step]);
-      for (int half = lanes / 2; half > 0; half /= 2) {
-        for (int i = 0; i < half; ++i) {
-          if constexpr (sizeof(Element) == 8) {
-            merge_sums(main[i], extra[i], main[half + i], extra[half + i]);
-          } else {
-            main[i] += main[half + i];
-          }
-        }
-      }
-      sum.add(Partial<Number>{main[0], extra[0]});
-    };
-    if (whole == 0) {
+    if (length < few_lanes) {
       Partial<Number> few;
       for (int64_t at = 0; at < length; ++at) few.add(run[at * step]);
       return sum.add(few);
     }
-    with_step(step, add_lanes);
+    with_step<1, 2>(step, [&](auto run_step) {
+      sum.add(std::is_floating_point_v<Element> && length < 8 * lanes
+                  ? sum_in_lanes<few_lanes>(run, length, run_step)
+                  : sum_in_lanes<lanes>(run, length, run_step));
+    });
   };
   const int64_t step = reduced.step(0);
   const int64_t row_step = reduced.row_step(0);
@@ -149,9 +148,11 @@ void sum_across(const Element* terms, const SumJob& job, const Run& run, int64_t
       };
       int64_t at = 0;
       for (; at + 4 <= length; at += 4) add(at, std::integral_constant<int, 4>());
-      for (; at < length; ++at) add(at, std::integral_constant<int, 1>());
+      if (length - at == 3) add(at, std::integral_constant<int, 3>());
+      if (length - at == 2) add(at, std::integral_constant<int, 2>());
+      if (length - at == 1) add(at, std::integral_constant<int, 1>());
     };
-    with_step(run.step[1], add_rows);
+    with_step<1, 2>(run.step[1], add_rows);
   });
 }
 
@@ -190,7 +191,7 @@ int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
 #pragma omp simd
     for (int64_t i = 0; i < run.count; ++i) out[i * step] = static_cast<Usual>(total(i).value());
   };
-  with_step(run.step[2], store);
+  with_step<1, 2>(run.step[2], store);
   return no_overflow;
 }
 

@@ -124,7 +124,7 @@ void sliced(const Queue& queue, const DirectJob& job, int64_t blocks, int64_t mi
   const int64_t wanted =
       lesser(int64_t{queue.multiprocessors} * 4 / blocks, job.a.cols / min_depth);
   if (wanted <= 1) return start(dim3(blocks), Slicing{job.a.cols, nullptr});
-  const int64_t depth = round_up(ceil_div(job.a.cols, wanted), 64);
+  const int64_t depth = round_up(ceil_div(job.a.cols, wanted), warp_size);
   const auto count = static_cast<int>(ceil_div(job.a.cols, depth));
   const Buffer memory = queue.borrow(count * job.a.rows * job.b.rows * sizeof(Accumulator));
   auto* slices = static_cast<Accumulator*>(memory.get());
@@ -144,7 +144,7 @@ Sharing share(const ConstMatrix& larger) {
 template <int Words>
 void multiply(const Queue& queue, const DirectJob& job) {
   const int64_t few = lesser(job.a.rows, job.b.rows);
-  if (few > 1 && few * job.a.cols <= 12 && few <= 12) {
+  if (few > 1 && ((few * job.a.cols <= 12 && few <= 12) || (job.a.cols <= 2 && job.b.rows < 64))) {
     const Matrix& out = job.sink.out;
     const Dims places{out.row_stride, out.col_stride};
     const Dims rows{1, 0};
@@ -154,16 +154,17 @@ void multiply(const Queue& queue, const DirectJob& job) {
   }
   // With 32-bit sums, even a tile that is mostly empty beats reading the smaller operand so often.
   if (few > 8 || (Words == 0 && few > 4 && greater(job.a.rows, job.b.rows) >= TallTile::height)) {
-    // Slices this deep keep the partial sums smaller than the operands, or than the notepad.
-    const int64_t noted = Queue::notepad_bytes / sizeof(Accumulator) / (job.a.rows * job.b.rows);
-    const int64_t depth =
-        greater<int64_t>(64, lesser(4 * few, job.a.cols / greater<int64_t>(1, noted)));
+    // Slices this deep keep the partial sums smaller than the operands. Those of small tiles stay
+    // in the cache at any depth.
+    const int64_t deep = greater<int64_t>(128, 4 * few);
     return visit_tile_shape<Words>(
-        queue, job, greater<int64_t>(1, job.a.cols / depth), [&](auto shape) {
-          sliced(queue, job, shape.count(job), depth, [&](dim3 grid, const Slicing& slicing) {
-            launch(queue, multiply_tiles<Words, decltype(shape)>, grid, job, slicing,
-                   queue.overflow);
-          });
+        queue, job, greater<int64_t>(1, job.a.cols / deep), [&](auto shape) {
+          const bool is_small = std::is_same_v<decltype(shape), SmallTile>;
+          sliced(queue, job, shape.count(job), is_small ? (Words > 1 ? 32 : 64) : deep,
+                 [&](dim3 grid, const Slicing& slicing) {
+                   launch(queue, multiply_tiles<Words, decltype(shape)>, grid, job, slicing,
+                          queue.overflow);
+                 });
         });
   }
   const ConstMatrix& larger = job.a.rows >= job.b.rows ? job.a : job.b;

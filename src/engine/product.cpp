@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "backend/blas_layout.hpp"
 #include "cpu/kernels.hpp"
 #include "engine/strassen.hpp"
@@ -79,7 +81,7 @@ ProductTask task_of(const Product& product, const Rates& rates, const Options& o
                    .out_suits_blas = out_suits_blas,
                    .out_suits_planes = size_of(out.dtype) == 4 && out_suits_blas &&
                                        out.row_stride >= out.cols && suits_int8_kernels,
-                   .has_dense_lines = (out.rows > out.cols ? product.a : product.b).is_row_major(),
+                   .has_long_lines = has_long_lines(product.a, product.b),
                    .rates = rates};
   task.scratch_limit = greater(least_scratch_limit, 4 * task.data_bytes());
   return task;
@@ -113,8 +115,9 @@ void ProductEngine::multiply(const Product& product) {
 }
 
 bool ProductEngine::is_settled_early(const Product& product) {
-  // Unless the operands are sparse, the first few terms make every entry true.
-  constexpr int64_t few = 96;
+  // Unless the operands are sparse, the first few terms make every entry true. With half of them
+  // true, three more terms make a false entry less than half as likely.
+  const int64_t few = 16 + 3 * std::bit_width<uint64_t>(product.out.rows * product.out.cols);
   const bool are_bools = product.a.dtype == DType::boolean && product.b.dtype == DType::boolean &&
                          product.out.dtype == DType::boolean;
   if (!are_bools || rates_.is_gpu || product.a.cols < 2 * few || product.carry.is_used() ||

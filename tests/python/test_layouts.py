@@ -1,6 +1,7 @@
 """Arrays of every layout that already lie on their device, large enough to reach each loop."""
 
 import itertools
+import math
 import re
 
 import breakeven as be
@@ -230,5 +231,49 @@ def test_thin_bools_find_a_single_true_term_anywhere(place, rng, k):
     for rows, cols in itertools.product([slice(None), slice(-1, None)], [slice(None), 0]):
         x, y = a[rows].view(bool), b.view(bool)[:, cols]
         expected = (a[rows] != 0).astype("f4") @ (b[:, cols] != 0) > 0
-        assert_same(fetched(be.matmul(place(x, "c"), place(y, "c"))), expected)
+        for layout in ("c", "strided", "reversed"):
+            assert_same(fetched(be.matmul(place(x, layout), place(y, "c"))), expected)
         assert_same(fetched(be.matmul(place(y.T, "c"), place(x.T, "fortran"))), expected.T)
+
+
+@pytest.mark.parametrize("shape", [(1, 9000), (3000, 2), (700, 7), (40, 63), (9, 40_000)])
+@pytest.mark.parametrize("layout", [*LAYOUTS, "mirrored"])
+def test_the_scan_finds_a_single_large_value_anywhere(place, rng, shape, layout):
+    b = np.ones((shape[1], 2), "i8")
+    for number in [0, shape[1] - 1, -shape[1], -1, int(rng.integers(np.prod(shape)))]:
+        a = rng.integers(0, 9, shape)
+        a.flat[number] = rng.choice([2**40, -(2**40)])
+        x = place(a[:, ::-1], "c")[:, ::-1] if layout == "mirrored" else place(a, layout)
+        found, _ = _overruled_matmul(x, place(b, "c"), scheme="digits")
+        assert_same(fetched(found), a @ b)
+
+
+@pytest.mark.parametrize("dtypes", ["??", "bb", "ih", "ll", "fd"])
+@pytest.mark.parametrize("shape", [(700, 7, 4), (3, 300, 2, 3), (90, 20, 9)])
+def test_operands_that_repeat_along_any_axes(place, rng, shape, dtypes):
+    a = rng.integers(0, 50, shape).astype(dtypes[0])
+    for other in itertools.product(*[(1, extent) for extent in shape]):
+        b = rng.integers(0, 50, other).astype(dtypes[1])
+        for first, second in zip(LAYOUTS, np.roll(LAYOUTS, sum(other)), strict=True):
+            x, y = place(a, first), place(b, second)
+            assert_same(fetched(be.add(x, y)), a + b)
+            assert_same(fetched(be.add(y, x)), a + b)
+
+
+@pytest.mark.parametrize("other", [(1, 7, 1), (700, 1, 4)])
+def test_the_first_overflow_among_small_blocks_is_named_and_undone(place, other):
+    a = np.zeros((700, 7, 4), "i4")
+    a[300, 5, 2] = a[301, 0, 0] = 2**31 - 1
+    x = place(a, "c")
+    with pytest.raises(OverflowError, match=re.escape("entry (300, 5, 2)")):
+        be.increment(x, place(np.ones(other, "i4"), "c"))
+    assert_same(fetched(x), a)
+
+
+@pytest.mark.parametrize("k", [45, 256, 700])
+def test_unsigned_dot_products_may_fill_all_64_bits(place, k):
+    largest = math.isqrt((2**64 - 1) // k)
+    a = place(np.full((50, k), largest, "u8"), "c")
+    assert_same(fetched(be.matmul(a, a[0])), np.full(50, k * largest**2, "u8"))
+    with pytest.raises(OverflowError, match=f"is {k * (largest + 1) ** 2}"):
+        be.matmul(a + 1, a[0] + 1)
