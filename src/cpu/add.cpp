@@ -41,11 +41,11 @@ class TiledAdd {
   explicit TiledAdd(const BlockAdd& block)
       : block_(block),
         dtype_(block.out.dtype),
-        joins_rows_(block.cols * size_of(dtype_) < long_row_bytes) {
+        joins_rows_(block.cols * size_of(dtype_) < long_row_bytes),
+        is_tall_(is_transposed(block.a) || is_transposed(block.b)) {
     const int64_t room = buffer_bytes / size_of(dtype_);
     // A tall tile uses whole cache lines of a transposed operand.
-    const bool is_tall = is_transposed(block.a) || is_transposed(block.b);
-    width_ = lesser(block.cols, is_tall ? greater(long_row_bytes, room / block.rows) : room);
+    width_ = lesser(block.cols, is_tall_ ? greater(long_row_bytes, room / block.rows) : room);
     height_ = room / width_;
   }
 
@@ -53,6 +53,7 @@ class TiledAdd {
     int64_t first = -1;
     for (int64_t row = 0; row < block_.rows; row += height_) {
       for (int64_t col = 0; col < block_.cols; col += width_) {
+        if (is_tall_ && col + width_ < block_.cols) prefetch_tile(row, col + width_);
         const int64_t place = add_tile(row, col);
         if (place >= 0 && (first < 0 || place < first)) first = place;
       }
@@ -68,6 +69,27 @@ class TiledAdd {
 
   static bool is_transposed(const Rows<const void>& rows) {
     return rows.row_step != 0 && magnitude(rows.step) > magnitude(rows.row_step);
+  }
+
+  /// A tall tile's runs are too short for the hardware to foresee.
+  void prefetch_tile(int64_t row, int64_t col) const {
+    if (height_ < 16 || block_.rows < 16 ||
+        block_.rows * block_.cols * size_of(dtype_) < 2 * mebibyte)
+      return;
+    const auto prefetch = [&](const auto& part) {
+      const ConstMatrix tile =
+          ConstMatrix{part.data, part.dtype, block_.rows, block_.cols, part.row_step, part.step}
+              .block(row, col, height_, width_)
+              .in_memory_order();
+      const int64_t bytes = tile.cols * tile.col_stride * size_of(tile.dtype);
+      for (int64_t run = 0; run < tile.rows && tile.col_stride <= 2; ++run) {
+        const auto* start = static_cast<const char*>(tile.moved(run * tile.row_stride).data);
+        for (int64_t at = 0; at < bytes; at += cache_line) __builtin_prefetch(start + at, 0, 2);
+      }
+    };
+    prefetch(block_.a);
+    prefetch(block_.b);
+    prefetch(block_.out);
   }
 
   int64_t add_tile(int64_t row, int64_t col) {
@@ -106,6 +128,7 @@ class TiledAdd {
   const BlockAdd& block_;
   DType dtype_;
   bool joins_rows_;
+  bool is_tall_;
   int64_t width_;
   int64_t height_;
 };

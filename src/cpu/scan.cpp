@@ -8,7 +8,7 @@
 namespace breakeven::cpu {
 namespace {
 
-constexpr int64_t grain = 32 * kibibyte;
+constexpr int64_t grain_bytes = 64 * kibibyte;
 
 template <class Element>
 Range scan_block(const ConstMatrix& block) {
@@ -81,7 +81,8 @@ Range scan_integers(const ConstMatrix& matrix) {
   const bool cuts_rows = ordered.cols > 16 * ordered.rows;
   const int64_t across = cuts_rows ? ordered.rows : ordered.cols;
   parallel_ranges(cuts_rows ? ordered.cols : ordered.rows,
-                  ceil_div(grain, greater<int64_t>(1, across)), [&](int64_t first, int64_t last) {
+                  ceil_div(grain_bytes / size_of(matrix.dtype), greater<int64_t>(1, across)),
+                  [&](int64_t first, int64_t last) {
                     const ConstMatrix block = cuts_rows
                                                   ? ordered.block(0, first, across, last - first)
                                                   : ordered.block(first, 0, last - first, across);
@@ -96,12 +97,14 @@ Range scan_integers(const ConstMatrix& matrix) {
 FloatSummary scan_floats(const ConstMatrix& lines, double* norms) {
   FloatSummary summary;
   std::mutex mutex;
-  parallel_ranges(lines.rows, ceil_div(grain, lines.cols), [&](int64_t first, int64_t last) {
-    const FloatSummary part = visit_float(
-        lines.dtype, [&](auto tag) { return scan_lines<BE_TYPE(tag)>(lines, first, last, norms); });
-    const std::scoped_lock lock(mutex);
-    summary.merge(part);
-  });
+  parallel_ranges(lines.rows, ceil_div(grain_bytes / size_of(lines.dtype), lines.cols),
+                  [&](int64_t first, int64_t last) {
+                    const FloatSummary part = visit_float(lines.dtype, [&](auto tag) {
+                      return scan_lines<BE_TYPE(tag)>(lines, first, last, norms);
+                    });
+                    const std::scoped_lock lock(mutex);
+                    summary.merge(part);
+                  });
   return summary;
 }
 
