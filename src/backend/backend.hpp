@@ -114,11 +114,6 @@ struct JoinJob {
   Sink sink;
 };
 
-/// Whether the larger operand runs along the inner axis in memory, far enough to fill vectors.
-inline bool has_long_lines(const ConstMatrix& a, const ConstMatrix& b) {
-  return a.cols >= 32 && (a.rows > b.rows ? a : b).is_row_major();
-}
-
 struct DirectJob {
   ConstMatrix a;
   ConstMatrix b;

@@ -96,15 +96,18 @@ int64_t multiply_direct(const DirectJob& job) {
   // The order of the terms is free, and the kernels are quickest forwards.
   if (larger.col_stride < 0 && k > 0)
     return multiply_direct({job.a.mirrored(), job.b.mirrored(), job.words, sink});
-  const bool suits_dots = is_thin && has_long_lines(job.a, job.b);
-  const bool stops_early = suits_dots && larger.col_stride >= 1 &&
-                           larger.col_stride <= max_any_step && job.a.dtype == DType::boolean &&
-                           job.b.dtype == DType::boolean && sink.out.dtype == DType::boolean &&
-                           !sink.carry.is_used();
-  if (!stops_early && (job.words > 1 || k == 0 || m * n < (is_thin ? 16 : 64) || suits_dots))
-    return run_tiles(job, dot_tile, max_dot_lines, dot_grain);
+  const bool has_long_lines = k >= 32 && larger.is_row_major();
   // Vectors run along the result's rows, so short rows would leave them mostly empty.
-  if (n <= 8 && m > n && !sink.carry.is_used()) {
+  const bool turns = n <= max_any_rows && m > n && !sink.carry.is_used();
+  const bool takes_wide_sums = m <= max_scaled_rows || (is_thin && turns);
+  const bool stops_early = lesser(m, n) <= max_any_rows && has_long_lines &&
+                           larger.col_stride >= 1 && larger.col_stride <= max_any_step &&
+                           job.a.dtype == DType::boolean && job.b.dtype == DType::boolean &&
+                           sink.out.dtype == DType::boolean && !sink.carry.is_used();
+  if (!stops_early && ((job.words > 1 && !takes_wide_sums) || k == 0 ||
+                       m * n < (is_thin ? 16 : 64) || (is_thin && has_long_lines)))
+    return run_tiles(job, dot_tile, max_dot_lines, dot_grain);
+  if (turns) {
     const Sink turned{sink.out.transposed(), sink.checked, sink.limits,
                       sink.numbering.transposed()};
     return multiply_direct({job.b, job.a, job.words, turned});

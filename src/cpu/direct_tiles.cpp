@@ -18,6 +18,27 @@ Wide<1> sign_extended(Word word) {
   return Wide<1>::from_bits(static_cast<std::make_signed_t<Word>>(word));
 }
 
+uint64_t magnitude_of(uint64_t word, bool is_signed) {
+  return is_signed && static_cast<int64_t>(word) < 0 ? -word : word;
+}
+
+/// Values are mostly far smaller than their type, and then sums of their products fit one word.
+bool sums_fit_a_word(uint64_t largest_a, uint64_t largest_b, int64_t terms, bool is_signed) {
+  uint64_t bound = 0;
+  return !__builtin_mul_overflow(largest_a, largest_b, &bound) &&
+         !__builtin_mul_overflow(bound, terms, &bound) && (!is_signed || bound >> 63 == 0);
+}
+
+int64_t in_dot_tiles(const DirectJob& job) {
+  int64_t first_overflow = no_overflow;
+  for (int64_t col = 0; col < job.b.rows; col += max_dot_lines) {
+    first_overflow = lesser(
+        first_overflow, dot_tile({job.a, job.b.block(col, 0, max_dot_lines, job.b.cols), job.words,
+                                  job.sink.block(0, col, job.a.rows, max_dot_lines)}));
+  }
+  return first_overflow;
+}
+
 template <class Word, class Pack, class Multiply>
 int64_t packed_product(const DirectJob& job, const Pack& pack, const Multiply& multiply) {
   // A chunk of b is used for all rows, and a band of a stays in the second-level cache.
@@ -61,22 +82,35 @@ int64_t scaled_rows(const DirectJob& job) {
   std::array<std::array<Word, max_scaled_lines>, max_scaled_rows> sums;
   std::array<Word, chunk_depth> factors;
   const ConstMatrix b = job.b;
+  const bool a_is_signed = job.a.dtype != DType::uint64;
+  constexpr bool b_is_signed = !std::is_same_v<Element, uint64_t>;
+  // Only long elements need watching: the others' type bounds them well enough.
+  constexpr bool watches = sizeof(Word) == 8 && sizeof(Element) == 8;
+  uint64_t largest_a = 0;
+  uint64_t largest_b = watches ? 0 : static_cast<uint64_t>(range_of(b.dtype).high + 1);
   const auto add_rows = [&](auto step) {
     for (int64_t row = 0; row < job.a.rows; ++row) std::fill_n(sums[row].begin(), b.rows, 0);
     for (int64_t first = 0; first < b.cols; first += chunk_depth) {
       for (int64_t row = 0; row < job.a.rows; ++row) {
         const ConstMatrix line = job.a.block(row, first, 1, chunk_depth);
         gather_integers(line, factors.data(), 0);
+        for (int64_t p = 0; job.words > 1 && p < line.cols; ++p)
+          largest_a = greater(largest_a, magnitude_of(factors[p], a_is_signed));
         Word* __restrict sum = sums[row].data();
         const auto add = [&](int64_t p, auto count) {
           const Element* terms = b.at<Element>(0, first + p);
           const int64_t width = b.rows;
           const int64_t pitch = b.col_stride;
-#pragma omp simd
+          uint64_t largest = largest_b;
+#pragma GCC ivdep
           for (int64_t i = 0; i < width; ++i) {
-            for (int j = 0; j < decltype(count)::value; ++j)
-              sum[i] += factors[p + j] * static_cast<Word>(value_of(terms[j * pitch + i * step]));
+            for (int j = 0; j < decltype(count)::value; ++j) {
+              const auto term = static_cast<Word>(value_of(terms[j * pitch + i * step]));
+              sum[i] += factors[p + j] * term;
+              if (watches) largest = greater(largest, magnitude_of(term, b_is_signed));
+            }
           }
+          largest_b = largest;
         };
         int64_t p = 0;
         for (; p + 4 <= line.cols; p += 4) add(p, std::integral_constant<int, 4>());
@@ -85,6 +119,13 @@ int64_t scaled_rows(const DirectJob& job) {
     }
   };
   with_step<1, -1>(b.row_stride, add_rows);
+  if (sizeof(Word) == 8 && job.words > 1) {
+    const bool is_signed = a_is_signed || b_is_signed;
+    if (!sums_fit_a_word(largest_a, largest_b, b.cols, is_signed)) return in_dot_tiles(job);
+    return deliver_rows(job.sink, 0, job.a.rows, [&sums, is_signed](int64_t row, int64_t col) {
+      return Wide<2>::from_bits(sums[row][col], is_signed);
+    });
+  }
   return deliver_rows(job.sink, 0, job.a.rows,
                       [&](int64_t row, int64_t col) { return sign_extended(sums[row][col]); });
 }
@@ -117,27 +158,18 @@ struct Chunk {
   uint64_t largest_magnitude() const {
     uint64_t largest = 0;
     for (int64_t i = 0; i < lines; ++i) {
-      for (int64_t p = 0; p < depth; ++p) {
-        const uint64_t word = line(i)[p];
-        largest = greater(largest, is_signed && static_cast<int64_t>(word) < 0 ? -word : word);
-      }
+      for (int64_t p = 0; p < depth; ++p)
+        largest = greater(largest, magnitude_of(line(i)[p], is_signed));
     }
     return largest;
   }
 };
 
-/// Values are mostly far smaller than their type, and then a chunk's sums fit one word.
-template <class Word>
-bool sums_fit_a_word(const Chunk<Word>& a, const Chunk<Word>& b, bool is_signed) {
-  uint64_t bound = 0;
-  return !__builtin_mul_overflow(a.largest_magnitude(), b.largest_magnitude(), &bound) &&
-         !__builtin_mul_overflow(bound, a.depth, &bound) && (!is_signed || bound >> 63 == 0);
-}
-
 template <class Word, int Words>
 void add_dots(const Chunk<Word>& a, const Chunk<Word>& b, Wide<Words>* sums) {
   const bool is_signed = a.is_signed || b.is_signed;
-  const bool fits_word = Words == 1 || sums_fit_a_word(a, b, is_signed);
+  const bool fits_word = Words == 1 || sums_fit_a_word(a.largest_magnitude(), b.largest_magnitude(),
+                                                       a.depth, is_signed);
   for (int64_t i = 0; i < a.lines; ++i) {
     for (int64_t j = 0; j < b.lines; ++j) {
       const Word* x = a.line(i);
@@ -189,7 +221,7 @@ int64_t any_tile(const DirectJob& job) {
   const ConstMatrix b = job.b;
   // The bytes between B's terms meet masks of zero.
   alignas(64) std::array<uint8_t, chunk_depth * max_any_step> masks{};
-  std::array<std::array<bool, max_scaled_lines>, max_scaled_rows> found{};
+  std::array<std::array<bool, max_scaled_lines>, max_any_rows> found{};
   for (int64_t row = 0; row < job.a.rows; ++row) {
     for (int64_t next = 0, open = b.rows; next < b.cols && open > 0; next += chunk_depth) {
       // Looking at a term twice does no harm, so the last stretch overlaps the one before it.

@@ -19,10 +19,12 @@ int64_t blocked_pair_tile(const DirectJob& job);
 int64_t dot_tile(const DirectJob& job);
 
 /// For bools in short steps along B's lines. An entry stops at its first true term.
+constexpr int64_t max_any_rows = 8;
 constexpr int64_t max_any_step = 4;
 int64_t any_tile(const DirectJob& job);
 
-/// For a few rows of the result, and sums of one word: adds multiples of B's rows as they lie.
+/// For a few rows of the result: adds multiples of B's rows as they lie. Where the values then show
+/// that one word was too few, dot_tile does it again.
 constexpr int64_t max_scaled_rows = 3;
 constexpr int64_t max_scaled_lines = 1024;
 int64_t scaled_rows_tile(const DirectJob& job);

@@ -81,7 +81,6 @@ ProductTask task_of(const Product& product, const Rates& rates, const Options& o
                    .out_suits_blas = out_suits_blas,
                    .out_suits_planes = size_of(out.dtype) == 4 && out_suits_blas &&
                                        out.row_stride >= out.cols && suits_int8_kernels,
-                   .has_long_lines = has_long_lines(product.a, product.b),
                    .rates = rates};
   task.scratch_limit = greater(least_scratch_limit, 4 * task.data_bytes());
   return task;

@@ -45,9 +45,9 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   if (few <= (rates.is_gpu ? 8 : 3)) {
     // Dot products reuse nothing from registers, which costs more than wide sums do.
     rate = rates.direct64 / (plan.words > 1 ? 5 : 3);
-    // A CPU gets by with one word where it can, but only in long lines that it need not turn
-    // around.
-    if (plan.words > 1 && (rates.is_gpu || !task.has_long_lines)) rate = rates.direct_wide / 2;
+    // A CPU gets by with one word wherever the values allow.
+    if (!rates.is_gpu) worked.k = tile.k + 4;
+    if (plan.words > 1 && rates.is_gpu) rate = rates.direct_wide / 2;
     // With several lines on each side, a GPU's threads mostly load what others load too.
     if (rates.is_gpu && few > 2 && (plan.words > 0 || greater(tile.m, tile.n) < 128))
       rate = rates.direct_wide / (plan.words > 1 ? 3.5 : 2.5);

@@ -45,7 +45,6 @@ struct ProductTask {
   bool b_suits_blas = true;
   bool out_suits_blas = true;
   bool out_suits_planes = false;  ///< an int32 product may be written straight into it
-  bool has_long_lines = true;
   int64_t scratch_limit = 0;
   Rates rates;
 

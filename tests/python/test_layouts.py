@@ -8,7 +8,7 @@ import breakeven as be
 import numpy as np
 import pytest
 from breakeven._core import _overruled_matmul
-from support import LAYOUTS, assert_same, integers, laid_out, limits
+from support import LAYOUTS, assert_same, exact_product, first_overflow, integers, laid_out, limits
 
 SHAPES = [(70_001,), (2, 33_333), (5000, 3), (300, 17), (37, 1100), (41, 5, 23), (3, 2, 2)]
 
@@ -227,7 +227,7 @@ def test_an_outer_product_of_more_rows_than_a_grid_has(cupy):
 def test_thin_bools_find_a_single_true_term_anywhere(place, rng, k):
     a = np.zeros((1100, k), "u1")
     a[np.arange(1100), np.linspace(0, k - 1, 1100).astype(int)] = rng.integers(1, 256, 1100)
-    b = rng.integers(0, 3, (k, 3), "u1")
+    b = rng.integers(0, 3, (k, 7), "u1")
     for rows, cols in itertools.product([slice(None), slice(-1, None)], [slice(None), 0]):
         x, y = a[rows].view(bool), b.view(bool)[:, cols]
         expected = (a[rows] != 0).astype("f4") @ (b[:, cols] != 0) > 0
@@ -277,3 +277,20 @@ def test_unsigned_dot_products_may_fill_all_64_bits(place, k):
     assert_same(fetched(be.matmul(a, a[0])), np.full(50, k * largest**2, "u8"))
     with pytest.raises(OverflowError, match=f"is {k * (largest + 1) ** 2}"):
         be.matmul(a + 1, a[0] + 1)
+
+
+@pytest.mark.parametrize("dtypes", ["ll", "LL", "lL", "Li", "il", "Hl"])
+@pytest.mark.parametrize("shape", [(2100, 5, 1), (3, 300, 1100), (1500, 31, 3)])
+def test_thin_products_widen_their_sums_where_a_value_needs_it(place, rng, shape, dtypes):
+    m, k, n = shape
+    a, b = integers(rng, (m, k), dtypes[0], 0, 99), integers(rng, (k, n), dtypes[1], 0, 99)
+    for operand, index in [(a, (-1, -1)), (b, (0, -1))]:
+        operand[index] = limits(operand.dtype)[1] // 4
+        for dtype in ("i8", "u8"):
+            exact = exact_product(a, b)
+            x, y = place(a, "c"), place(b, "c")
+            if (first := first_overflow(exact, dtype)) is None:
+                assert_same(fetched(be.matmul(x, y, dtype=dtype)), exact.astype(dtype))
+                continue
+            with pytest.raises(OverflowError, match=re.escape(f"{first} is {exact[first]}")):
+                be.matmul(x, y, dtype=dtype)
