@@ -1,4 +1,6 @@
 // Stacks of small products: each thread takes whole matrices.
+#include <cstring>
+
 #include "core/threads.hpp"
 #include "cpu/deliver.hpp"
 #include "cpu/kernels.hpp"
@@ -56,28 +58,59 @@ void multiply_tiny(const ConstMatrix a, const ConstMatrix b, const Batch batch, 
 constexpr int narrow_cols = 16;
 constexpr int narrow_depth = 64;
 
-/// The same where a row of the result fits a vector or two.
+/// The same where a row of the result fits a vector or two. Only rows that are strided, or hold
+/// an overflow, go through `store`.
 template <class Element, class Sum>
-void multiply_narrow(const ConstMatrix a, const ConstMatrix b, const Batch batch, int64_t first,
-                     int64_t last, const auto& store) {
+void multiply_narrow(const DirectJob job, const Batch batch, int64_t first, int64_t last,
+                     const auto& store) {
+  using Signed = std::make_signed_t<Sum>;
   using Row = Sum[narrow_cols];
+  const auto& [a, b, words, sink] = job;
+  const auto cols = static_cast<int>(b.rows);
+  const Range whole = range_of(dtype_of<Signed>());
+  const auto low = static_cast<Sum>(greater<Int128>(whole.low, sink.limits.low));
+  const auto high = static_cast<Sum>(lesser<Int128>(whole.high, sink.limits.high));
+  // As a plain array, the sums would pass through memory for each term.
+  using Vector [[gnu::vector_size(64), gnu::may_alias]] = Sum;
   alignas(64) Row dense[narrow_depth] = {};
   for (int64_t matrix = first; matrix < last; ++matrix) {
     for (int64_t p = 0; p < a.cols; ++p) {
       const Element* y = b.at<Element>(0, p) + matrix * batch.b_stride;
-      for (int64_t col = 0; col < b.rows; ++col)
-        dense[p][col] = static_cast<Sum>(value_of(y[col * b.row_stride]));
+      if (b.row_stride == 1) {
+#pragma omp simd
+        for (int col = 0; col < narrow_cols; ++col) {
+          if (col < cols) dense[p][col] = static_cast<Sum>(value_of(y[col]));
+        }
+      } else {
+        for (int col = 0; col < cols; ++col)
+          dense[p][col] = static_cast<Sum>(value_of(y[col * b.row_stride]));
+      }
     }
     for (int64_t row = 0; row < a.rows; ++row) {
       const Element* x = a.at<Element>(row, 0) + matrix * batch.a_stride;
-      alignas(64) Row sums = {};
+      Vector vectors[sizeof(Row) / sizeof(Vector)] = {};
       for (int64_t p = 0; p < a.cols; ++p) {
         const auto factor = static_cast<Sum>(value_of(x[p * a.col_stride]));
-#pragma omp simd
-        for (int col = 0; col < narrow_cols; ++col) sums[col] += factor * dense[p][col];
+        for (auto* terms = reinterpret_cast<const Vector*>(dense[p]); Vector& vector : vectors)
+          vector += factor * *terms++;
       }
-      for (int64_t col = 0; col < b.rows; ++col)
-        store(matrix, row, col, static_cast<std::make_signed_t<Sum>>(sums[col]));
+      alignas(64) Row sums;
+      std::memcpy(sums, vectors, sizeof sums);
+      Sum misfits = 0;
+      if (sink.checked) {
+#pragma omp simd reduction(| : misfits)
+        for (int col = 0; col < narrow_cols; ++col) misfits |= sums[col] - low > high - low ? 1 : 0;
+      }
+      if (misfits != 0 || sink.out.col_stride != 1) {
+        for (int col = 0; col < cols; ++col)
+          store(matrix, row, col, static_cast<Signed>(sums[col]));
+        continue;
+      }
+      Element* target = sink.out.at<Element>(row, 0) + matrix * batch.out_stride;
+#pragma omp simd
+      for (int col = 0; col < narrow_cols; ++col) {
+        if (col < cols) target[col] = cast_element<Element>(static_cast<Signed>(sums[col]));
+      }
     }
   }
 }
@@ -95,8 +128,8 @@ int64_t multiply_tiny_integers(const DirectJob& job, const Batch batch, int64_t 
     if (!is_narrow(job))
       return multiply_tiny<Element, uint64_t>(job.a, job.b, batch, first, last, store);
     vectorized([&] {
-      job.words == 0 ? multiply_narrow<Element, uint32_t>(job.a, job.b, batch, first, last, store)
-                     : multiply_narrow<Element, uint64_t>(job.a, job.b, batch, first, last, store);
+      job.words == 0 ? multiply_narrow<Element, uint32_t>(job, batch, first, last, store)
+                     : multiply_narrow<Element, uint64_t>(job, batch, first, last, store);
     });
   };
   multiply([&first_overflow, sink, batch](int64_t matrix, int64_t row, int64_t col, uint64_t sum) {

@@ -53,8 +53,8 @@ template <class Bits, class Value>
 int64_t store_fitting_rows(const Sink sink, int64_t first, int64_t last, const Value value) {
   with_step<1>(sink.out.col_stride, [&](auto step) {
     for (int64_t row = first; row < last; first = ++row) {
-      Bits* __restrict target = sink.out.at<Bits>(row, 0);
-      const auto store = [&](int64_t col) {
+      Bits* target = sink.out.at<Bits>(row, 0);
+      const auto store = [=](int64_t col) {
         target[col * step] = cast_element<Bits>(value(row, col).word[0]);
       };
       // A vector holds so many narrow entries that a short row would have none. Its rest goes in
@@ -62,6 +62,7 @@ int64_t store_fitting_rows(const Sink sink, int64_t first, int64_t last, const V
       constexpr int group = 16;
       const int64_t cols = sink.out.cols;
       const int64_t plain = sizeof(Bits) <= 2 && cols >= group ? cols / 64 * 64 : cols;
+#pragma GCC ivdep
       for (int64_t col = 0; col < plain; ++col) store(col);
       for (int64_t next = plain; sizeof(Bits) <= 2 && next < cols; next += group) {
         const int64_t start = lesser(next, cols - group);

@@ -44,7 +44,9 @@ int64_t run_tiles(const DirectJob& job, TileKernel kernel, int64_t max_lines, do
   const int64_t m = job.a.rows;
   const int64_t n = job.b.rows;
   const int64_t k = job.a.cols;
-  const int threads = threads_for(static_cast<double>(m * n) * static_cast<double>(k + 4), grain);
+  // Loading a term costs about as much as multiplying it, and storing an entry several times more.
+  const int threads =
+      threads_for(static_cast<double>(m * n + m + n) * static_cast<double>(k + 4), grain);
   if (threads == 1 && greater(m, n) <= max_lines) return kernel(job);
 
   const Grid grid = choose_grid(job, max_lines, threads);

@@ -11,7 +11,8 @@ namespace breakeven::cpu {
 template <class Element, class Word, class Convert>
 void gather(const ConstMatrix& block, Word* to, int64_t stride, const Convert& convert) {
   const ConstMatrix from = block;  // a copy that the stores cannot alias
-  if (magnitude(from.col_stride) == 1 || (from.is_row_major() && from.cols >= 16)) {
+  if (magnitude(from.col_stride) == 1 ||
+      (from.cols >= 16 && (from.is_row_major() || magnitude(from.col_stride) <= 8))) {
     return with_step<1, -1, 2>(from.col_stride, [=](auto step) {
       for (int64_t row = 0; row < from.rows; ++row) {
         const Element* __restrict source = from.at<Element>(row, 0);

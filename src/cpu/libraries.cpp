@@ -23,10 +23,20 @@ void matrix_by_vector(Gemv gemv, const ConstMatrix& lines, const ConstMatrix& ve
                       const Matrix& out, Float beta) {
   const BlasLayout layout = BlasLayout::of(lines).value();
   const auto step = [](int64_t count, int64_t stride) { return count == 1 ? 1 : stride; };
-  gemv(layout.row_major ? CblasRowMajor : CblasColMajor, CblasNoTrans, lines.rows, lines.cols, 1,
-       lines.at<Float>(0, 0), layout.leading, vector.at<Float>(0, 0),
-       step(vector.cols, vector.col_stride), beta, out.at<Float>(0, 0),
-       step(out.rows, out.row_stride));
+  // OpenBLAS keeps a matrix on one thread up to this size, though far less repays sharing.
+  constexpr int64_t shared_by_library = 460'800;
+  constexpr int64_t quantum = 32;
+  const int threads = lines.rows * lines.cols >= shared_by_library
+                          ? 1
+                          : threads_for(static_cast<double>(lines.bytes()), 128 * kibibyte);
+  const int64_t height = round_up(ceil_div(lines.rows, threads), quantum);
+  parallel_team(static_cast<int>(ceil_div(lines.rows, height)), [&](int member) {
+    const int64_t first = member * height;
+    gemv(layout.row_major ? CblasRowMajor : CblasColMajor, CblasNoTrans,
+         lesser(height, lines.rows - first), lines.cols, 1, lines.at<Float>(first, 0),
+         layout.leading, vector.at<Float>(0, 0), step(vector.cols, vector.col_stride), beta,
+         out.at<Float>(first, 0), step(out.rows, out.row_stride));
+  });
 }
 
 /// OpenBLAS keeps most dot products on one thread.

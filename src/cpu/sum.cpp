@@ -42,33 +42,26 @@ Partial<SumNumber<Element>> sum_in_lanes(const Element* run, int64_t length, aut
   return {main[0], extra[0]};
 }
 
+/// A short run would not repay merging many lanes.
+template <class Element>
+Partial<SumNumber<Element>> sum_run(const Element* run, int64_t length, auto step) {
+  constexpr bool is_float = std::is_floating_point_v<Element>;
+  if (length >= (is_float ? 8 : 16) * lanes) return sum_in_lanes<lanes>(run, length, step);
+  if (is_float && length >= few_lanes) return sum_in_lanes<few_lanes>(run, length, step);
+  // The compiler may add integers in any order.
+  Partial<SumNumber<Element>> sum;
+  for (int64_t at = 0; at < length; ++at) sum.add(run[at * step]);
+  return sum;
+}
+
 /// One sum over its terms from first to last - 1.
 template <class Element>
 Partial<SumNumber<Element>> sum_along(const Element* terms, const Loop<1>& reduced, int64_t first,
                                       int64_t last) {
-  using Number = SumNumber<Element>;
-  Partial<Number> sum;
+  Partial<SumNumber<Element>> sum;
   const auto add_run = [&](const Element* run, int64_t length, int64_t step) {
-    if constexpr (!std::is_floating_point_v<Element>) {
-      // Integers may be added in any order, and a short run would not repay merging the lanes.
-      if (length >= few_lanes && length < 16 * lanes) {
-        return with_step<1, 2>(step, [&](auto run_step) {
-          Partial<Number> part;
-          for (int64_t at = 0; at < length; ++at) part.add(run[at * run_step]);
-          sum.add(part);
-        });
-      }
-    }
-    if (length < few_lanes) {
-      Partial<Number> few;
-      for (int64_t at = 0; at < length; ++at) few.add(run[at * step]);
-      return sum.add(few);
-    }
-    with_step<1, 2>(step, [&](auto run_step) {
-      sum.add(std::is_floating_point_v<Element> && length < 8 * lanes
-                  ? sum_in_lanes<few_lanes>(run, length, run_step)
-                  : sum_in_lanes<lanes>(run, length, run_step));
-    });
+    if (length < few_lanes) return sum.add(sum_run(run, length, step));
+    with_step<1, 2>(step, [&](auto run_step) { sum.add(sum_run(run, length, run_step)); });
   };
   const int64_t step = reduced.step(0);
   const int64_t row_step = reduced.row_step(0);
@@ -156,6 +149,21 @@ void sum_across(const Element* terms, const SumJob& job, const Run& run, int64_t
   });
 }
 
+/// The same, one sum after another.
+template <class Element>
+void sum_each(const Element* terms, const Loop<1>& reduced, const Run run, int64_t first,
+              int64_t last, Band<Element>& sums) {
+  if (reduced.shape.size() > 1) {
+    for (int64_t i = 0; i < run.count; ++i)
+      sums.set(i, sum_along(terms + i * run.step[1], reduced, first, last));
+    return;
+  }
+  with_step<1, 2>(reduced.step(0), [&](auto step) {
+    for (int64_t i = 0; i < run.count; ++i)
+      sums.set(i, sum_run(terms + i * run.step[1] + first * step, last - first, step));
+  });
+}
+
 /// Returns the number of the first sum that overflowed.
 template <class Element, class Totals>
 int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
@@ -188,7 +196,7 @@ int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
   }
   const auto store = [=, &total](auto step) {
     Usual* __restrict out = static_cast<Usual*>(sink.out) + run.first[2];
-#pragma omp simd
+#pragma GCC ivdep
     for (int64_t i = 0; i < run.count; ++i) out[i * step] = static_cast<Usual>(total(i).value());
   };
   with_step<1, 2>(run.step[2], store);
@@ -228,8 +236,7 @@ int64_t sum_elements(const SumJob& job) {
       const Element* terms = static_cast<const Element*>(job.terms) + run.first[1];
       Band<Element> totals;
       if (!is_along) sum_across(terms, job, run, first, last, totals);
-      for (int64_t i = 0; is_along && i < run.count; ++i)
-        totals.set(i, sum_along(terms + i * run.step[1], job.reduced, first, last));
+      if (is_along) sum_each(terms, job.reduced, run, first, last, totals);
       if (slices == 1) return finish(run, [&](int64_t i) { return totals[i]; });
       for (int64_t i = 0; i < run.count; ++i)
         partials[slice * sums + run.first[0] + i * run.step[0]] = totals[i];

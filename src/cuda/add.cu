@@ -11,29 +11,58 @@ struct DenseAdd {
   T* out;
   Addend<T> addend;
   int64_t count;
+  int skew;  ///< elements by which `out` starts past a multiple of 16 bytes
   int64_t first_number;
   bool checked;
 };
 
-/// Each thread moves 16 bytes of every array.
-template <class T, bool IsConstant>
+/// Reads 16 bytes from anywhere, by way of the aligned 16 or 32 that hold them.
+template <class Run>
+__device__ Run load_run(const void* address) {
+  const auto shift = static_cast<unsigned>(reinterpret_cast<uintptr_t>(address) % 16);
+  using Words = Pack<uint32_t, 4>;
+  const auto* aligned = reinterpret_cast<const Words*>(static_cast<const char*>(address) - shift);
+  Words low = aligned[0];
+  if (shift != 0) {
+    const Words high = aligned[1];
+    uint32_t words[8];
+    BE_UNROLL
+    for (int i = 0; i < 8; ++i) words[i] = i < 4 ? low.at[i % 4] : high.at[i % 4];
+    BE_UNROLL
+    for (int skip = 2; skip > 0; --skip) {
+      BE_UNROLL
+      for (int i = 0; i < 6; ++i) words[i] = (shift / 4 & skip) != 0 ? words[i + skip] : words[i];
+    }
+    BE_UNROLL
+    for (int i = 0; i < 4; ++i) low.at[i] = __funnelshift_r(words[i], words[i + 1], shift % 4 * 8);
+  }
+  return same_bits<Run>(low);
+}
+
+/// Each thread moves 16 bytes of every array. `IsShifted`: an operand is not aligned as `out` is.
+template <class T, bool IsConstant, bool IsShifted>
 __global__ void add_dense(const DenseAdd<T> job, OverflowReport overflow) {
   constexpr int width = 16 / sizeof(T);
   using Run = Pack<T, width>;
-  const int64_t first = thread_number() * width;
+  const int64_t first = thread_number() * width - job.skew;
   int wrong = width;
   const auto add = [&](T a, T b, int place) {
     if (IsConstant ? job.addend.overflows(a) : wraps(a, b)) wrong = place;
     return plus(a, IsConstant ? job.addend.value : b);
   };
-  if (first + width <= job.count) {
-    Run a = *reinterpret_cast<const Run*>(job.a + first);
-    const Run b = IsConstant ? a : *reinterpret_cast<const Run*>(job.b + first);
+  const int margin = IsShifted ? width : 0;
+  const auto load = [&](const T* from) {
+    return IsShifted ? load_run<Run>(from) : *reinterpret_cast<const Run*>(from);
+  };
+  if (first >= margin && first + width + margin <= job.count) {
+    Run a = load(job.a + first);
+    const Run b = IsConstant ? a : load(job.b + first);
     BE_UNROLL
     for (int i = width - 1; i >= 0; --i) a.at[i] = add(a.at[i], b.at[i], i);
     *reinterpret_cast<Run*>(job.out + first) = a;
   } else {
-    for (int64_t at = job.count - 1; at >= first; --at) {
+    for (int64_t at = lesser(first + width, job.count) - 1; at >= greater<int64_t>(first, 0);
+         --at) {
       job.out[at] = add(job.a[at], IsConstant ? T{} : job.b[at], static_cast<int>(at - first));
     }
   }
@@ -91,21 +120,30 @@ void add(const Queue& queue, const AddJob& job) {
   const int64_t count = element_count(loop.shape);
   const bool is_constant = !job.b.location.is_gpu();
   const auto is_packed = [&](const auto& view, int i) {
-    return view.dtype == job.out.dtype && loop.step(i) == 1 && is_aligned_for<uint4>(view.data);
+    return view.dtype == job.out.dtype && loop.step(i) == 1;
   };
   if (!job.subtracts && loop.shape.size() == 1 && is_packed(job.out, 0) && is_packed(job.a, 1) &&
       (is_constant || is_packed(job.b, 2))) {
     return visit(job.out.dtype, [&](auto tag) {
       using T = BE_TYPE(tag);
+      const auto skew_of = [](const auto& view) {
+        return static_cast<int>(reinterpret_cast<uintptr_t>(view.data) % 16 / sizeof(T));
+      };
+      const int skew = skew_of(job.out);
+      const bool is_shifted = skew_of(job.a) != skew || (!is_constant && skew_of(job.b) != skew);
       const DenseAdd<T> dense{static_cast<const T*>(job.a.data),
                               is_constant ? nullptr : static_cast<const T*>(job.b.data),
                               static_cast<T*>(job.out.data),
                               is_constant ? Addend<T>::of(job.b.data, job.b.dtype) : Addend<T>{},
                               count,
+                              skew,
                               job.first_number,
                               job.checked};
-      launch(queue, is_constant ? add_dense<T, true> : add_dense<T, false>,
-             ceil_div(count * sizeof(T), block_size * 16), dense, queue.overflow);
+      const auto kernel =
+          is_shifted ? (is_constant ? add_dense<T, true, true> : add_dense<T, false, true>)
+                     : (is_constant ? add_dense<T, true, false> : add_dense<T, false, false>);
+      launch(queue, kernel, ceil_div((count + skew) * sizeof(T), block_size * 16), dense,
+             queue.overflow);
     });
   }
 

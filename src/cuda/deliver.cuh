@@ -54,4 +54,40 @@ __device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_
   });
 }
 
+/// Entries at equal steps from (row, col).
+struct Spacing {
+  int64_t row;
+  int64_t col;
+  int64_t row_step;
+  int64_t col_step;
+};
+
+/// Finishes and stores up to `count` integer entries.
+template <int Count, int Words>
+__device__ void deliver_apart(const Sink& sink, const OverflowReport& overflow, const Spacing& at,
+                              int count, const Wide<Words> (&values)[Count]) {
+  bool is_plain = !sink.carry.is_used();
+  BE_UNROLL
+  for (int i = 0; i < Count && sink.checked; ++i)
+    is_plain &= values[i].is_within(sink.limits.low, sink.limits.high);
+  if (!is_plain) {
+    BE_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const Wide<Words> value[] = {values[i]};
+      if (i < count)
+        deliver(sink, overflow, at.row + i * at.row_step, at.col + i * at.col_step, value);
+    }
+    return;
+  }
+  const int64_t step = at.row_step * sink.out.row_stride + at.col_step * sink.out.col_stride;
+  const auto store = [&](auto tag) {
+    auto* target = sink.out.at<BE_TYPE(tag)>(at.row, at.col);
+    BE_UNROLL
+    for (int i = 0; i < Count; ++i, target += step) {
+      if (i < count) *target = cast_element<BE_TYPE(tag)>(values[i].word[0]);
+    }
+  };
+  sink.out.dtype == DType::boolean ? store(Tag<Bool>()) : visit_bits(sink.out.dtype, store);
+}
+
 }  // namespace breakeven::cuda

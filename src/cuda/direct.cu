@@ -1,8 +1,9 @@
 // Integer products on the ordinary cores, for shapes too small or thin to repay splitting.
 #include <bit>
 
+#include "backend/direct_kernels.hpp"
+#include "cuda/direct_shallow.cuh"
 #include "cuda/direct_tiles.cuh"
-#include "cuda/strips.cuh"
 
 namespace breakeven::cuda {
 namespace {
@@ -29,33 +30,6 @@ __global__ void __launch_bounds__(block_size)
   }
   const decltype(sum.total()) total[] = {sum.total()};
   deliver(job.sink, overflow, entry / cols % rows, entry % cols, total);
-}
-
-constexpr int shallow_strip = 8;
-
-/// For a short inner axis, where finding an entry costs more than computing it.
-template <int Words>
-__global__ void __launch_bounds__(block_size)
-    multiply_strips(const __grid_constant__ DirectJob job, const __grid_constant__ Strips<3> strips,
-                    OverflowReport overflow) {
-  const auto strip = strips.mine();
-  const int64_t row = strip.starts[1];
-  const int64_t col = strip.starts[2];
-  Sum<Words> sums[shallow_strip];
-  for (int p = 0; p < job.a.cols; ++p) {
-    typename Sum<Words>::Word a[shallow_strip];
-    typename Sum<Words>::Word b[shallow_strip];
-    load_words(job.a, row, p, strips.step(1) * job.a.row_stride, strip.count, a);
-    load_words(job.b, col, p, strips.step(2) * job.b.row_stride, strip.count, b);
-    BE_UNROLL
-    for (int i = 0; i < shallow_strip; ++i) sums[i].add(job, a[i], b[i]);
-  }
-  BE_UNROLL
-  for (int i = 0; i < shallow_strip; ++i) {
-    const decltype(sums[i].total()) total[] = {sums[i].total()};
-    if (i < strip.count)
-      deliver(job.sink, overflow, row + i * strips.step(1), col + i * strips.step(2), total);
-  }
 }
 
 /// How the threads of a block share entries: `readers` threads for each, which are neighbours
@@ -144,16 +118,12 @@ Sharing share(const ConstMatrix& larger) {
 template <int Words>
 void multiply(const Queue& queue, const DirectJob& job) {
   const int64_t few = lesser(job.a.rows, job.b.rows);
-  if (few > 1 && ((few * job.a.cols <= 12 && few <= 12) || (job.a.cols <= 2 && job.b.rows < 64))) {
-    const Matrix& out = job.sink.out;
-    const Dims places{out.row_stride, out.col_stride};
-    const Dims rows{1, 0};
-    const Dims cols{0, 1};
-    const Strips strips(Loop<3>({out.rows, out.cols}, {&places, &rows, &cols}), shallow_strip);
-    return launch(queue, multiply_strips<Words>, strips.blocks(), job, strips, queue.overflow);
+  const DirectKernel kernel = direct_kernel_for(job.a.rows, job.a.cols, job.b.rows, Words);
+  if (kernel == DirectKernel::shallow) {
+    const Passing passing = Passing::of(job);
+    return launch(queue, multiply_shallow<Words>, passing.blocks, job, passing, queue.overflow);
   }
-  // With 32-bit sums, even a tile that is mostly empty beats reading the smaller operand so often.
-  if (few > 8 || (Words == 0 && few > 4 && greater(job.a.rows, job.b.rows) >= TallTile::height)) {
+  if (kernel == DirectKernel::tiles) {
     // Slices this deep keep the partial sums smaller than the operands. Those of small tiles stay
     // in the cache at any depth.
     const int64_t deep = greater<int64_t>(128, 4 * few);

@@ -59,7 +59,7 @@ struct alignas(16) Partial {
   BE_PORTABLE Number value() const {
     if constexpr (std::is_floating_point_v<Number>) {
       // Beside an infinity the compensation is NaN.
-      return std::isfinite(extra) ? main + extra : main;
+      return main + (std::isfinite(extra) ? extra : 0);
     } else {
       return main;
     }

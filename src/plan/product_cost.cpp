@@ -1,6 +1,7 @@
 #include "plan/product_cost.hpp"
 
 #include "backend/blas_layout.hpp"
+#include "backend/direct_kernels.hpp"
 
 namespace breakeven {
 namespace {
@@ -42,17 +43,25 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   if (plan.words > 1) rate = rates.direct_wide;
   const int64_t few = lesser(tile.m, tile.n);
   Extents worked{tile.m, tile.k + (plan.words > 1 ? 24 : 4), tile.n};
-  if (few <= (rates.is_gpu ? 8 : 3)) {
-    // Dot products reuse nothing from registers, which costs more than wide sums do.
-    rate = rates.direct64 / (plan.words > 1 ? 5 : 3);
-    // A CPU gets by with one word wherever the values allow.
-    if (!rates.is_gpu) worked.k = tile.k + 4;
-    if (plan.words > 1 && rates.is_gpu) rate = rates.direct_wide / 2;
-    // With several lines on each side, a GPU's threads mostly load what others load too.
-    if (rates.is_gpu && few > 2 && (plan.words > 0 || greater(tile.m, tile.n) < 128))
-      rate = rates.direct_wide / (plan.words > 1 ? 3.5 : 2.5);
-  } else if (rates.is_gpu) {
+  // Dot products reuse nothing from registers, which costs more than wide sums do.
+  const double dot_rate = rates.direct64 / 3;
+  if (!rates.is_gpu) {
+    // Thin products get by with one word wherever the values allow.
+    if (few <= 3) {
+      worked.k = tile.k + 4;
+      rate = plan.words > 1 ? 0.6 * dot_rate : dot_rate;
+    }
+  } else if (const DirectKernel kernel = direct_kernel_for(tile.m, tile.k, tile.n, plan.words);
+             kernel == DirectKernel::shallow) {
+    worked.k = plan.words == 0 ? 2 * tile.k + 4 : tile.k + 2;
+  } else if (few > 8) {
     worked = {round_up(tile.m, 32), tile.k + 16, round_up(tile.n, 32)};
+  } else if (few > 2 && kernel == DirectKernel::dots &&
+             (plan.words > 0 || greater(tile.m, tile.n) < 128)) {
+    // With several lines on each side, threads mostly load what others load too.
+    rate = rates.direct_wide / (plan.words > 1 ? 3.5 : 2.5);
+  } else {
+    rate = plan.words > 1 ? rates.direct_wide / 2 : dot_rate;
   }
   const int64_t bytes = tile.k * (tile.m * size_of(task.a) + tile.n * size_of(task.b)) +
                         tile.m * tile.n * size_of(task.out);

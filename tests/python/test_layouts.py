@@ -294,3 +294,43 @@ def test_thin_products_widen_their_sums_where_a_value_needs_it(place, rng, shape
                 continue
             with pytest.raises(OverflowError, match=re.escape(f"{first} is {exact[first]}")):
                 be.matmul(x, y, dtype=dtype)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i4", "u8"])
+@pytest.mark.parametrize(
+    "shape", [(300_001, 1, 31), (40, 8, 300), (3, 2, 9001), (2900, 3, 2900), (5, 7, 2)]
+)
+def test_shallow_products_wrap_and_are_checked(place, rng, shape, dtype):
+    m, k, n = shape
+    a, b = integers(rng, (m, k), dtype), integers(rng, (k, n), dtype)
+    for first, second in [("c", "offset"), ("reversed", "fortran")]:
+        found = be.matmul(place(a, first), place(b, second), overflow="wrap", method="native")
+        assert_same(fetched(found), a @ b)
+    if dtype != "?":
+        a, b = a % 2, b % 2
+        assert_same(fetched(be.matmul(place(a, "c"), place(b, "c"), method="native")), a @ b)
+        a[-2, 0] = b[0, -1] = math.isqrt(limits(dtype)[1]) + 1
+        with pytest.raises(OverflowError, match=re.escape(f"entry {(m - 2, n - 1)}")):
+            be.matmul(place(a, "c"), place(b, "c"), method="native")
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "f4", "i8"])
+def test_dense_operands_that_start_anywhere(place, rng, dtype):
+    values = rng.integers(0, 50, 5000).astype(dtype)
+    x = place(values, "c")
+    for start, length in itertools.product(range(17), [1, 40, 4100]):
+        first, second, third = (slice(at, at + length) for at in (start, 3 * start % 16, start // 2))
+        out, expected = place(values, "c"), values.copy()
+        be.add(x[first], x[second], out=out[third])
+        np.add(values[first], values[second], out=expected[third])
+        be.increment(out[first], True)
+        expected[first] += True
+        assert_same(fetched(out), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_matrix_by_a_vector_that_threads_share(place, rng, dtype):
+    a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(1001, 300), 300])
+    for first, second in itertools.product(LAYOUTS, repeat=2):
+        out = place(np.zeros(1001, dtype), second)
+        assert_same(fetched(be.matmul(place(a, first), place(b, second), out=out)), a @ b)
