@@ -15,6 +15,7 @@ constexpr int64_t grain_bytes = 64 * kibibyte;
 /// A larger result would leave the cache anyway, and writing past it spares reading it first.
 constexpr int64_t cached_bytes = 32 * mebibyte;
 constexpr int64_t buffer_bytes = 8 * kibibyte;
+constexpr int64_t pattern_bytes = 64 * kibibyte;
 /// A shorter row would leave the vectors partly empty.
 constexpr int64_t long_row_bytes = 64;
 
@@ -141,8 +142,7 @@ int64_t add_any_block(const AddJob& job, BlockAdd block) {
   const bool needs_cast = a.dtype != out.dtype || (b.dtype != out.dtype && !b.is_constant());
   const bool fills_vectors = cols * size_of(out.dtype) >= long_row_bytes && out.step == 1 &&
                              magnitude(a.step) == 1 && magnitude(b.step) <= 1;
-  // Wide elements of a strided result are quicker to add where they lie than through a buffer.
-  // So are any whose steps are too long for vectors to gather.
+  // A strided result is quicker to add where it lies, unless narrow elements lie close together.
   const bool suits_scalars = out.step > (size_of(out.dtype) >= 4 ? 1 : 2) && cols >= 16 &&
                              greater(magnitude(a.step), magnitude(b.step)) <= 2 * out.step;
   return !needs_cast && (fills_vectors || suits_scalars || rows * cols < 64)
@@ -151,20 +151,20 @@ int64_t add_any_block(const AddJob& job, BlockAdd block) {
 }
 
 /// Where an operand repeats a small pattern that is not dense, the inner axes that it spans.
-int pattern_axes(const Loop<3>& loop, int operand) {
+int pattern_axes(const Loop<3>& loop, int operand, DType dtype) {
   const Dims& strides = loop.strides[operand];
   const auto axes = static_cast<int>(
       strides.end() - std::ranges::find_if(strides, [](int64_t stride) { return stride != 0; }));
   if (axes < 2 || loop.shape.back() >= 256) return 0;
   const Dims shape(loop.shape.end() - axes, loop.shape.end());
   const bool is_small =
-      element_count(shape) <= lesser<int64_t>(1 << 15, element_count(loop.shape) / 8);
+      element_count(shape) <= lesser(pattern_bytes / size_of(dtype), element_count(loop.shape) / 8);
   return is_small && Dims(strides.end() - axes, strides.end()) != row_major_strides(shape) ? axes
                                                                                            : 0;
 }
 
 /// Writes the pattern out in full, so that its axes may merge into one long row.
-int64_t add_pattern(AddJob job, const Loop<3>& loop, int operand, int axes) {
+[[gnu::noinline]] int64_t add_pattern(AddJob job, const Loop<3>& loop, int operand, int axes) {
   const auto follow_loop = [&](auto& view, int i) {
     view.shape = loop.shape;
     view.strides = loop.strides[i];
@@ -175,8 +175,9 @@ int64_t add_pattern(AddJob job, const Loop<3>& loop, int operand, int axes) {
   ConstView& whole = operand == 1 ? job.a : job.b;
   ConstView pattern = whole;
   for (int axis = 0; axis < loop.shape.size() - axes; ++axis) pattern.shape[axis] = 1;
-  const Buffer memory = allocate_host_scratch(byte_count(pattern));
-  const View dense{memory.get(), pattern.dtype, pattern.shape, row_major_strides(pattern.shape)};
+  // On the stack, since an add in place must not run out of memory half way.
+  alignas(64) std::array<std::byte, pattern_bytes> memory;
+  const View dense{memory.data(), pattern.dtype, pattern.shape, row_major_strides(pattern.shape)};
   host_copy(pattern, dense);
   whole.data = dense.data;
   whole.strides = broadcast_strides(dense.shape, dense.strides, loop.shape);
@@ -224,7 +225,8 @@ int64_t add(const AddJob& job) {
   const Loop<3> loop = job.loop();
   const int64_t count = element_count(loop.shape);
   for (const int operand : {1, 2}) {
-    if (const int axes = pattern_axes(loop, operand); axes > 0)
+    if (const int axes = pattern_axes(loop, operand, (operand == 1 ? job.a : job.b).dtype);
+        axes > 0)
       return add_pattern(job, loop, operand, axes);
   }
   const int bytes = size_of(job.out.dtype);

@@ -112,7 +112,7 @@ struct Adder {
                         lanes),
                    d, out + first);
     }
-    // Returns the place of the first overflow, which it leaves undone.
+    // Stops before the first overflow, and returns its place.
     const auto add_from = [&](int64_t at, auto checks) HWY_ATTR {
 #pragma GCC unroll 4
       for (; at < count; ++at) {

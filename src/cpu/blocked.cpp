@@ -109,16 +109,18 @@ HWY_NOINLINE void multiply_tile(const Block<Word>& block, int64_t row, int64_t c
   (hn::Store(hn::Add(hn::Load(d, targets[Slot]), tile[Slot].total()), d, targets[Slot]), ...);
 }
 
-template <class Sum, class Word>
-void multiply_block(const Block<Word>& block) {
-  constexpr int vectors = sum_registers / Block<Word>::row_multiple / (sizeof(Sum) / sizeof(V32));
-  constexpr int64_t width = vectors * sizeof(V32) / sizeof(Word);
-  for (int64_t col = 0; col < block.cols; col += width) {
+/// From `col` on. The last columns go in tiles of fewer vectors.
+template <class Sum, class Word,
+          int Vectors = sum_registers / Block<Word>::row_multiple / (sizeof(Sum) / sizeof(V32))>
+void multiply_block(const Block<Word>& block, int64_t col = 0) {
+  constexpr int64_t lanes = sizeof(V32) / sizeof(Word);
+  for (; block.cols - col > (Vectors - 1) * lanes; col += Vectors * lanes) {
     for (int64_t row = 0; row < block.rows; row += Block<Word>::row_multiple) {
-      multiply_tile<Sum, vectors>(
-          block, row, col, std::make_integer_sequence<int, vectors * Block<Word>::row_multiple>());
+      multiply_tile<Sum, Vectors>(
+          block, row, col, std::make_integer_sequence<int, Vectors * Block<Word>::row_multiple>());
     }
   }
+  if constexpr (Vectors > 1) multiply_block<Sum, Word, Vectors - 1>(block, col);
 }
 
 void words_32(const Block<uint32_t>& block) { multiply_block<WordSum>(block); }

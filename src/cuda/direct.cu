@@ -120,8 +120,15 @@ void multiply(const Queue& queue, const DirectJob& job) {
   const int64_t few = lesser(job.a.rows, job.b.rows);
   const DirectKernel kernel = direct_kernel_for(job.a.rows, job.a.cols, job.b.rows, Words);
   if (kernel == DirectKernel::shallow) {
-    const Passing passing = Passing::of(job);
-    return launch(queue, multiply_shallow<Words>, passing.blocks, job, passing, queue.overflow);
+    const auto start = [&](auto kept) {
+      const Passing passing = Passing::of(job, kept);
+      launch(queue, multiply_shallow<Words, decltype(kept)::value>, passing.blocks, job, passing,
+             queue.overflow);
+    };
+    // Only 32-bit sums leave registers for several lines.
+    if (Words == 0 && job.b.rows > 16)
+      return start(std::integral_constant<int, Words == 0 ? 4 : 1>());
+    return start(std::integral_constant<int, 1>());
   }
   if (kernel == DirectKernel::tiles) {
     // Slices this deep keep the partial sums smaller than the operands. Those of small tiles stay

@@ -53,7 +53,7 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
     }
   } else if (const DirectKernel kernel = direct_kernel_for(tile.m, tile.k, tile.n, plan.words);
              kernel == DirectKernel::shallow) {
-    worked.k = plan.words == 0 ? 2 * tile.k + 4 : tile.k + 2;
+    worked.k = plan.words == 0 ? 3 * tile.k / 2 + 6 : tile.k + 2;
   } else if (few > 8) {
     worked = {round_up(tile.m, 32), tile.k + 16, round_up(tile.n, 32)};
   } else if (few > 2 && kernel == DirectKernel::dots &&

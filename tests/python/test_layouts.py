@@ -298,7 +298,8 @@ def test_thin_products_widen_their_sums_where_a_value_needs_it(place, rng, shape
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i4", "u8"])
 @pytest.mark.parametrize(
-    "shape", [(300_001, 1, 31), (40, 8, 300), (3, 2, 9001), (2900, 3, 2900), (5, 7, 2)]
+    "shape",
+    [(300_001, 1, 31), (40, 8, 300), (3, 2, 9001), (5801, 1, 5800), (5, 7, 2), (70, 12, 99)],
 )
 def test_shallow_products_wrap_and_are_checked(place, rng, shape, dtype):
     m, k, n = shape
@@ -319,7 +320,9 @@ def test_dense_operands_that_start_anywhere(place, rng, dtype):
     values = rng.integers(0, 50, 5000).astype(dtype)
     x = place(values, "c")
     for start, length in itertools.product(range(17), [1, 40, 4100]):
-        first, second, third = (slice(at, at + length) for at in (start, 3 * start % 16, start // 2))
+        first, second, third = (
+            slice(at, at + length) for at in (start, 3 * start % 16, start // 2)
+        )
         out, expected = place(values, "c"), values.copy()
         be.add(x[first], x[second], out=out[third])
         np.add(values[first], values[second], out=expected[third])
