@@ -7,9 +7,14 @@ namespace breakeven {
 
 enum class DirectKernel : uint8_t { shallow, tiles, dots };
 
+/// From this length, a thread of the shallow kernel may take several columns.
+constexpr int64_t long_result_row = 256;
+
 constexpr DirectKernel direct_kernel_for(int64_t m, int64_t k, int64_t n, int words) {
   const int64_t few = lesser(m, n);
-  if (few > 1 && k <= (words == 0 ? 12 : 8)) return DirectKernel::shallow;
+  int64_t shallow_depth = words > 0 || few <= 16 ? 8 : 4;
+  if (words == 0 && n >= long_result_row) shallow_depth = 12;
+  if (few > 1 && k <= shallow_depth) return DirectKernel::shallow;
   // With 32-bit sums, even a tile that is mostly empty beats reading the smaller operand so often.
   const bool fills_tiles = few > 8 || (words == 0 && few > 4 && greater(m, n) >= 128);
   return fills_tiles ? DirectKernel::tiles : DirectKernel::dots;

@@ -62,7 +62,7 @@ int64_t store_fitting_rows(const Sink sink, int64_t first, int64_t last, const V
       constexpr int group = 16;
       const int64_t cols = sink.out.cols;
       const int64_t plain = sizeof(Bits) <= 2 && cols >= group ? cols / 64 * 64 : cols;
-#pragma GCC ivdep
+      BE_INDEPENDENT
       for (int64_t col = 0; col < plain; ++col) store(col);
       for (int64_t next = plain; sizeof(Bits) <= 2 && next < cols; next += group) {
         const int64_t start = lesser(next, cols - group);

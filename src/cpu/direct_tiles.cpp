@@ -102,7 +102,7 @@ int64_t scaled_rows(const DirectJob& job) {
           const int64_t width = b.rows;
           const int64_t pitch = b.col_stride;
           uint64_t largest = largest_b;
-#pragma GCC ivdep
+          BE_INDEPENDENT
           for (int64_t i = 0; i < width; ++i) {
             for (int j = 0; j < decltype(count)::value; ++j) {
               const auto term = static_cast<Word>(value_of(terms[j * pitch + i * step]));

@@ -5,6 +5,14 @@
 
 #include "core/portable.hpp"
 
+/// The turns of the next loop do not depend on each other. Unlike `omp simd`, this lets GCC
+/// vectorise a body that holds a struct or an array.
+#ifdef __clang__
+#define BE_INDEPENDENT
+#else
+#define BE_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace breakeven::cpu {
 
 enum class VectorIsa : uint8_t { sse2, avx2, avx512 };

@@ -14,7 +14,7 @@ void mix_row(const MixJob& job, int64_t row, auto is_dense) {
   };
   const auto [kind, inputs, outputs] = job;  // copies that the stores cannot alias
   const int64_t cols = outputs[0].cols;
-#pragma GCC ivdep
+  BE_INDEPENDENT
   for (int64_t col = 0; col < cols; ++col) {
     std::array<Word, mixed_count<Kind>> terms;
     BE_UNROLL

@@ -196,7 +196,7 @@ int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
   }
   const auto store = [=, &total](auto step) {
     Usual* __restrict out = static_cast<Usual*>(sink.out) + run.first[2];
-#pragma GCC ivdep
+    BE_INDEPENDENT
     for (int64_t i = 0; i < run.count; ++i) out[i * step] = static_cast<Usual>(total(i).value());
   };
   with_step<1, 2>(run.step[2], store);

@@ -125,8 +125,10 @@ void multiply(const Queue& queue, const DirectJob& job) {
       launch(queue, multiply_shallow<Words, decltype(kept)::value>, passing.blocks, job, passing,
              queue.overflow);
     };
-    // Only 32-bit sums leave registers for several lines.
-    if (Words == 0 && job.b.rows > 16)
+    // Only 32-bit sums leave registers for several lines. They save loads but scatter the stores,
+    // which repays only where stores are not the limit.
+    const bool is_bound_by_loads = job.b.rows >= long_result_row && (job.a.cols > 2 || few < 32);
+    if (Words == 0 && (is_bound_by_loads || (size_of(job.sink.out.dtype) == 1 && job.b.rows >= 64)))
       return start(std::integral_constant<int, Words == 0 ? 4 : 1>());
     return start(std::integral_constant<int, 1>());
   }

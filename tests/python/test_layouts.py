@@ -299,7 +299,7 @@ def test_thin_products_widen_their_sums_where_a_value_needs_it(place, rng, shape
 @pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i4", "u8"])
 @pytest.mark.parametrize(
     "shape",
-    [(300_001, 1, 31), (40, 8, 300), (3, 2, 9001), (5801, 1, 5800), (5, 7, 2), (70, 12, 99)],
+    [(300_001, 1, 31), (40, 8, 300), (3, 2, 9001), (5801, 1, 5800), (5, 7, 2), (70, 12, 299)],
 )
 def test_shallow_products_wrap_and_are_checked(place, rng, shape, dtype):
     m, k, n = shape
