@@ -116,7 +116,7 @@ int64_t multiply_direct(const DirectJob& job) {
   }
   if (stops_early) return run_tiles(job, any_tile, max_scaled_lines, blocked_grain);
   if (m <= max_scaled_rows) return run_tiles(job, scaled_rows_tile, max_scaled_lines, dot_grain);
-  return run_tiles(job, blocked_tile, max_blocked_lines, blocked_grain);
+  return run_tiles(job, blocked_tile, max_blocked_lines, blocked_grain / (job.words == 0 ? 1 : 3));
 }
 
 void multiply_planes_by_pairs(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {

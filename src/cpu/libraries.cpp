@@ -17,6 +17,13 @@ namespace {
 
 CBLAS_TRANSPOSE transposed_if(bool condition) { return condition ? CblasTrans : CblasNoTrans; }
 
+/// Calls part(first, count) for stretches of `lines`, one on each of at most `threads`.
+void share_lines(int64_t lines, int threads, int64_t quantum, const auto& part) {
+  const int64_t most = round_up(ceil_div(lines, threads), quantum);
+  parallel_team(static_cast<int>(ceil_div(lines, most)),
+                [&](int member) { part(member * most, lesser(most, lines - member * most)); });
+}
+
 /// `out` is one column, and `vector` one line.
 template <class Float, class Gemv>
 void matrix_by_vector(Gemv gemv, const ConstMatrix& lines, const ConstMatrix& vector,
@@ -25,17 +32,14 @@ void matrix_by_vector(Gemv gemv, const ConstMatrix& lines, const ConstMatrix& ve
   const auto step = [](int64_t count, int64_t stride) { return count == 1 ? 1 : stride; };
   // OpenBLAS keeps a matrix on one thread up to this size, though far less repays sharing.
   constexpr int64_t shared_by_library = 460'800;
-  constexpr int64_t quantum = 32;
   const int threads = lines.rows * lines.cols >= shared_by_library
                           ? 1
                           : threads_for(static_cast<double>(lines.bytes()), 128 * kibibyte);
-  const int64_t height = round_up(ceil_div(lines.rows, threads), quantum);
-  parallel_team(static_cast<int>(ceil_div(lines.rows, height)), [&](int member) {
-    const int64_t first = member * height;
-    gemv(layout.row_major ? CblasRowMajor : CblasColMajor, CblasNoTrans,
-         lesser(height, lines.rows - first), lines.cols, 1, lines.at<Float>(first, 0),
-         layout.leading, vector.at<Float>(0, 0), step(vector.cols, vector.col_stride), beta,
-         out.at<Float>(first, 0), step(out.rows, out.row_stride));
+  share_lines(lines.rows, threads, 32, [&](int64_t first, int64_t height) {
+    gemv(layout.row_major ? CblasRowMajor : CblasColMajor, CblasNoTrans, height, lines.cols, 1,
+         lines.at<Float>(first, 0), layout.leading, vector.at<Float>(0, 0),
+         step(vector.cols, vector.col_stride), beta, out.at<Float>(first, 0),
+         step(out.rows, out.row_stride));
   });
 }
 
@@ -68,9 +72,23 @@ void blas_product(Gemm gemm, Gemv gemv, Dot dot, const ConstMatrix& a, const Con
   if (a.rows == 1) return matrix_by_vector(gemv, b, a, out.transposed(), beta);
   const BlasLayout a_layout = BlasLayout::of(a).value();
   const BlasLayout b_layout = BlasLayout::of(b).value();
-  gemm(CblasRowMajor, transposed_if(!a_layout.row_major), transposed_if(b_layout.row_major), a.rows,
-       b.rows, a.cols, 1, a.at<Float>(0, 0), a_layout.leading, b.at<Float>(0, 0), b_layout.leading,
-       beta, out.at<Float>(0, 0), out.row_stride);
+  const auto multiply = [&](const ConstMatrix& x, const ConstMatrix& y, const Matrix& part) {
+    gemm(CblasRowMajor, transposed_if(!a_layout.row_major), transposed_if(b_layout.row_major),
+         x.rows, y.rows, x.cols, 1, x.at<Float>(0, 0), a_layout.leading, y.at<Float>(0, 0),
+         b_layout.leading, beta, part.at<Float>(0, 0), out.row_stride);
+  };
+  // With AVX-512, OpenBLAS keeps a product on one thread up to this size.
+  constexpr double shared_by_library = 1e6;
+  const double work = static_cast<double>(a.rows * a.cols) * static_cast<double>(b.rows);
+  const int threads = work > shared_by_library ? 1 : threads_for(work, 1e5);
+  if (a.rows >= b.rows) {
+    return share_lines(a.rows, threads, 8, [&](int64_t first, int64_t count) {
+      multiply(a.block(first, 0, count, a.cols), b, out.block(first, 0, count, out.cols));
+    });
+  }
+  share_lines(b.rows, threads, 16, [&](int64_t first, int64_t count) {
+    multiply(a, b.block(first, 0, count, b.cols), out.block(0, first, out.rows, count));
+  });
 }
 
 /// The libraries share a product among threads from about this size.

@@ -332,8 +332,11 @@ def test_dense_operands_that_start_anywhere(place, rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_a_matrix_by_a_vector_that_threads_share(place, rng, dtype):
-    a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(1001, 300), 300])
+@pytest.mark.parametrize(
+    "shapes", [[(1001, 300), 300], [(1001, 90), (90, 10)], [(9, 80), (80, 999)]]
+)
+def test_small_float_products_that_threads_share(place, rng, shapes, dtype):
+    a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in shapes)
     for first, second in itertools.product(LAYOUTS, repeat=2):
-        out = place(np.zeros(1001, dtype), second)
+        out = place(np.zeros_like(a @ b), second)
         assert_same(fetched(be.matmul(place(a, first), place(b, second), out=out)), a @ b)
