@@ -60,6 +60,32 @@ Float shared_dot(Dot dot, const ConstMatrix& a, const ConstMatrix& b) {
   return std::accumulate(parts.begin() + 1, parts.end(), parts[0]);
 }
 
+/// Each thread takes a stretch of the inner axis. The first works in `out` itself.
+template <class Float>
+void in_slices(const auto& multiply, int slices, const ConstMatrix& a, const ConstMatrix& b,
+               const Matrix& out, Float beta) {
+  const int64_t pitch = round_up(out.rows * out.cols, 16);
+  const Buffer memory = allocate_host_scratch((slices - 1) * pitch * sizeof(Float));
+  const auto part = [&](int slice) {
+    return slice == 0 ? out
+                      : Matrix::dense(memory.get(), out.dtype, out.rows, out.cols)
+                            .moved((slice - 1) * pitch);
+  };
+  parallel_team(slices, [&](int slice) {
+    const int64_t first = a.cols * slice / slices;
+    const int64_t depth = a.cols * (slice + 1) / slices - first;
+    multiply(a.block(0, first, a.rows, depth), b.block(0, first, b.rows, depth), part(slice),
+             slice == 0 ? beta : 0);
+  });
+  for (int slice = 1; slice < slices; ++slice) {
+    const Matrix addend = part(slice);
+    for (int64_t row = 0; row < out.rows; ++row) {
+      for (int64_t col = 0; col < out.cols; ++col)
+        out.at<Float>(row, 0)[col] += addend.at<Float>(row, 0)[col];
+    }
+  }
+}
+
 template <class Float, class Gemm, class Gemv, class Dot>
 void blas_product(Gemm gemm, Gemv gemv, Dot dot, const ConstMatrix& a, const ConstMatrix& b,
                   const Matrix& out, Float beta) {
@@ -72,22 +98,28 @@ void blas_product(Gemm gemm, Gemv gemv, Dot dot, const ConstMatrix& a, const Con
   if (a.rows == 1) return matrix_by_vector(gemv, b, a, out.transposed(), beta);
   const BlasLayout a_layout = BlasLayout::of(a).value();
   const BlasLayout b_layout = BlasLayout::of(b).value();
-  const auto multiply = [&](const ConstMatrix& x, const ConstMatrix& y, const Matrix& part) {
+  const auto multiply = [&](const ConstMatrix& x, const ConstMatrix& y, const Matrix& part,
+                            Float kept) {
     gemm(CblasRowMajor, transposed_if(!a_layout.row_major), transposed_if(b_layout.row_major),
          x.rows, y.rows, x.cols, 1, x.at<Float>(0, 0), a_layout.leading, y.at<Float>(0, 0),
-         b_layout.leading, beta, part.at<Float>(0, 0), out.row_stride);
+         b_layout.leading, kept, part.at<Float>(0, 0), part.row_stride);
   };
+  const double work = static_cast<double>(a.rows * a.cols) * static_cast<double>(b.rows);
+  // OpenBLAS shares out only the result, which may be too small for that.
+  const int64_t longer = greater(a.rows, b.rows);
+  if (const int slices = threads_for(work, 5e4);
+      slices > 1 && longer <= 64 && a.cols >= 16 * longer * slices)
+    return in_slices<Float>(multiply, slices, a, b, out, beta);
   // With AVX-512, OpenBLAS keeps a product on one thread up to this size.
   constexpr double shared_by_library = 1e6;
-  const double work = static_cast<double>(a.rows * a.cols) * static_cast<double>(b.rows);
   const int threads = work > shared_by_library ? 1 : threads_for(work, 1e5);
   if (a.rows >= b.rows) {
     return share_lines(a.rows, threads, 8, [&](int64_t first, int64_t count) {
-      multiply(a.block(first, 0, count, a.cols), b, out.block(first, 0, count, out.cols));
+      multiply(a.block(first, 0, count, a.cols), b, out.block(first, 0, count, out.cols), beta);
     });
   }
   share_lines(b.rows, threads, 16, [&](int64_t first, int64_t count) {
-    multiply(a, b.block(first, 0, count, b.cols), out.block(0, first, out.rows, count));
+    multiply(a, b.block(first, 0, count, b.cols), out.block(0, first, out.rows, count), beta);
   });
 }
 

@@ -128,7 +128,13 @@ def test_examples_run(command, gpu, name, wrong_blocks):
 
 
 def test_every_way_to_fail_is_told_and_none_wins(gpu):
+    # The spin reads the one clock that all multiprocessors share.
     source = f"""
+        __device__ long long nanoseconds() {{
+          long long now;
+          asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+          return now;
+        }}
         __global__ void k(const int* a, int* c, int n) {{
           {I}
           if (i >= n || (blockDim.x == 32 && i == 77)) return;
@@ -136,7 +142,7 @@ def test_every_way_to_fail_is_told_and_none_wins(gpu):
           if (blockDim.x == 96 && i == 500) c[i] = a[n];
           if (blockDim.x == 160 && i == 500) c[n] = 0;
           if (blockDim.x == 192) __trap();
-          if (blockDim.x == 224 && i == 0) for (long long start = clock64(); clock64() - start < 8e9;) {{}}
+          if (blockDim.x == 224 && i == 0) for (auto start = nanoseconds(); nanoseconds() - start < 8e9;) {{}}
         }}
         void twin(const int* a, int* c, int n) {{ for (int i = 0; i < n; ++i) c[i] = a[i]; }}
     """
@@ -146,7 +152,7 @@ def test_every_way_to_fail_is_told_and_none_wins(gpu):
         cpu="twin",
         size=1001,
         block=blocks,
-        timeout=2,
+        timeout=5,
         args={"a": "len:n", "c": "len:n"},
         budget=60,
     )
@@ -157,7 +163,7 @@ def test_every_way_to_fail_is_told_and_none_wins(gpu):
         "",
         "outside its buffers",
         "crashed",
-        "stopped after 2 s",
+        "stopped after 5 s",
         "",
         "at most 1024 threads",
     ]

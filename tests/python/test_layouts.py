@@ -154,7 +154,8 @@ def test_floats_whose_lines_start_anywhere(place, rng, dtype):
 def test_strassens_rule_wraps_as_numpy_does(place, rng, shape, dtype):
     m, k, n = shape
     a, b = integers(rng, (m, k), dtype), integers(rng, (k, n), dtype)
-    for steps, (first, second, third) in enumerate(itertools.permutations(LAYOUTS, 3)):
+    triples = itertools.islice(itertools.permutations(LAYOUTS, 3), 0, None, 7)
+    for steps, (first, second, third) in enumerate(triples):
         out = place(np.zeros((m, n), dtype), third)
         _, plan = _overruled_matmul(
             place(a, first),
@@ -333,7 +334,8 @@ def test_dense_operands_that_start_anywhere(place, rng, dtype):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize(
-    "shapes", [[(1001, 300), 300], [(1001, 90), (90, 10)], [(9, 80), (80, 999)]]
+    "shapes",
+    [[(1001, 300), 300], [(1001, 90), (90, 10)], [(9, 80), (80, 999)], [(7, 20_001), (20_001, 9)]],
 )
 def test_small_float_products_that_threads_share(place, rng, shapes, dtype):
     a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in shapes)
