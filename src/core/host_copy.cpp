@@ -56,9 +56,65 @@ void copy_by_rows(const ConstMatrix& from, const Matrix& to) {
   });
 }
 
+/// A struct, since a template's argument would lose the attributes of the bare type.
+struct Line {
+  __m128i bits;
+};
+
+template <class Bits>
+std::array<Line, 2> interleaved(Line first, Line second) {
+  const __m128i x = first.bits;
+  const __m128i y = second.bits;
+  if (sizeof(Bits) == 1) return {{{_mm_unpacklo_epi8(x, y)}, {_mm_unpackhi_epi8(x, y)}}};
+  if (sizeof(Bits) == 2) return {{{_mm_unpacklo_epi16(x, y)}, {_mm_unpackhi_epi16(x, y)}}};
+  if (sizeof(Bits) == 4) return {{{_mm_unpacklo_epi32(x, y)}, {_mm_unpackhi_epi32(x, y)}}};
+  return {{{_mm_unpacklo_epi64(x, y)}, {_mm_unpackhi_epi64(x, y)}}};
+}
+
+/// From dense rows to dense columns, a square of vectors at a time. Neither side is shorter than a
+/// vector, and the last square overlaps the one before.
+template <class Bits>
+void transpose(const ConstMatrix from, const Matrix to) {
+  constexpr int64_t side = sizeof(Line) / sizeof(Bits);
+  for (int64_t next_row = 0; next_row < to.rows; next_row += side) {
+    const int64_t row = lesser(next_row, to.rows - side);
+    for (int64_t next_col = 0; next_col < to.cols; next_col += side) {
+      const int64_t col = lesser(next_col, to.cols - side);
+      const Bits* source = static_cast<const Bits*>(from.data) + row * from.row_stride + col;
+      Bits* target = static_cast<Bits*>(to.data) + col * to.col_stride + row;
+      std::array<Line, side> square;
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < side; ++i)
+        std::memcpy(&square[i], source + i * from.row_stride, sizeof(Line));
+      // Each riffle rotates the bits of an element's place by one.
+#pragma GCC unroll 4
+      for (int round = 1; round < side; round *= 2) {
+        const auto before = square;
+#pragma GCC unroll 8
+        for (int64_t i = 0; i < side / 2; ++i) {
+          const auto [low, high] = interleaved<Bits>(before[i], before[i + side / 2]);
+          square[2 * i] = low;
+          square[2 * i + 1] = high;
+        }
+      }
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < side; ++i)
+        std::memcpy(target + i * to.col_stride, &square[i], sizeof(Line));
+    }
+  }
+}
+
 }  // namespace
 
 void copy_block(const ConstMatrix& from, const Matrix& to) {
+  if (from.dtype == to.dtype && lesser(to.rows, to.cols) >= 16) {
+    const auto transpose_any = [](const ConstMatrix& rows, const Matrix& columns) {
+      visit_bits(rows.dtype, [&](auto tag) { transpose<BE_TYPE(tag)>(rows, columns); });
+    };
+    if (from.col_stride == 1 && to.row_stride == 1) return transpose_any(from, to);
+    if (from.row_stride == 1 && to.col_stride == 1)
+      return transpose_any(from.transposed(), to.transposed());
+  }
   if (to.cols >= 8 || to.rows < 16) return copy_by_rows(from, to);
   // Short rows are taken by columns, as many at a time as stay in the cache.
   constexpr int64_t height = 256;

@@ -36,6 +36,10 @@ int64_t add_exactly(const ExactAdder& adder, const BlockAdd& block) {
   return first;
 }
 
+bool is_transposed(const Rows<const void>& rows) {
+  return rows.row_step != 0 && magnitude(rows.step) > magnitude(rows.row_step);
+}
+
 /// Adds a block in tiles. Operands that the vector loop cannot take pass through dense buffers.
 class TiledAdd {
  public:
@@ -67,10 +71,6 @@ class TiledAdd {
     alignas(64) std::array<std::byte, buffer_bytes> bytes;
     const void* source = nullptr;  ///< a row that repeats is copied only once
   };
-
-  static bool is_transposed(const Rows<const void>& rows) {
-    return rows.row_step != 0 && magnitude(rows.step) > magnitude(rows.row_step);
-  }
 
   /// A tall tile's runs are too short for the hardware to foresee.
   void prefetch_tile(int64_t row, int64_t col) const {
@@ -114,11 +114,13 @@ class TiledAdd {
     };
     const Rows<void> out = block_.out.from(row, col);
     const Rows<void> sums = is_dense(out) ? out : Rows<void>{sums_.data(), dtype_, 1, width_};
+    const auto a = staged(block_.a.from(row, col), a_);
+    const auto b = block_.b.is_constant() ? block_.b : staged(block_.b.from(row, col), b_);
+    const bool is_one_run =
+        a.row_step == cols && (b.row_step == cols || b.is_constant()) && sums.row_step == cols;
     const int64_t place =
-        add_block({staged(block_.a.from(row, col), a_),
-                   block_.b.is_constant() ? block_.b : staged(block_.b.from(row, col), b_), sums,
-                   joins_rows_ ? 1 : rows, joins_rows_ ? rows * cols : cols, block_.checked,
-                   block_.subtracts});
+        add_block({a, b, sums, is_one_run ? 1 : rows, is_one_run ? rows * cols : cols,
+                   block_.checked, block_.subtracts, block_.is_cold && sums.data == out.data});
     if (sums.data != out.data) copy_block(matrix(sums), matrix(out));
     return place < 0 ? -1 : (row + place / cols) * block_.cols + col + place % cols;
   }
@@ -134,6 +136,23 @@ class TiledAdd {
   int64_t height_;
 };
 
+/// Whether strided arrays are quicker to add where they lie, one element at a time.
+bool suits_scalars(const BlockAdd& block) {
+  const int bytes = size_of(block.out.dtype);
+  const int64_t step = greater(magnitude(block.a.step), magnitude(block.b.step));
+  if (block.cols < 16) return false;
+  if (block.out.step > (bytes >= 4 ? 1 : 2) && step <= 2 * block.out.step) return true;
+  // The cache must keep a line for each column of a transposed operand, and in different sets.
+  const auto stays_cached = [&](const Rows<const void>& rows) {
+    return !is_transposed(rows) ||
+           (block.cols <= (bytes == 8 ? 2048 : 512) && rows.step * bytes % 512 != 0);
+  };
+  // Buffers read one array at a time, which only narrow elements in the cache repay.
+  const bool is_large = block.rows * block.cols * bytes >= mebibyte;
+  return (bytes == 8 || (bytes == 4 && (step > 2 || is_large))) && stays_cached(block.a) &&
+         stays_cached(block.b);
+}
+
 int64_t add_any_block(const AddJob& job, BlockAdd block) {
   if (block.a.step == 0 && block.b.step != 0 && !block.a.is_constant() && !job.subtracts)
     std::swap(block.a, block.b);
@@ -142,10 +161,7 @@ int64_t add_any_block(const AddJob& job, BlockAdd block) {
   const bool needs_cast = a.dtype != out.dtype || (b.dtype != out.dtype && !b.is_constant());
   const bool fills_vectors = cols * size_of(out.dtype) >= long_row_bytes && out.step == 1 &&
                              magnitude(a.step) == 1 && magnitude(b.step) <= 1;
-  // A strided result is quicker to add where it lies, unless narrow elements lie close together.
-  const bool suits_scalars = out.step > (size_of(out.dtype) >= 4 ? 1 : 2) && cols >= 16 &&
-                             greater(magnitude(a.step), magnitude(b.step)) <= 2 * out.step;
-  return !needs_cast && (fills_vectors || suits_scalars || rows * cols < 64)
+  return !needs_cast && (fills_vectors || rows * cols < 64 || suits_scalars(block))
              ? add_block(block)
              : TiledAdd(block).run();
 }

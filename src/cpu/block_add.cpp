@@ -89,7 +89,7 @@ struct Adder {
       }
       if (bypasses) hwy::FlushStream();
     };
-    if (is_cold && count >= 1024)
+    if (is_cold && count >= 512)
       out == a ? add_cold(std::false_type()) : add_cold(std::true_type());
     for (; at + 2 * lanes <= count; at += 2 * lanes) {
       const Vector first = sums(at, lanes);
@@ -119,8 +119,13 @@ struct Adder {
         const Lane x = a[at * a_step];
         const Lane y =
             varies ? negated_if(Kind == Second::is_subtracted, b[at * b_step]) : addend.value;
-        if (checks && HWY_UNLIKELY(Kind == Second::is_constant ? addend.overflows(x) : wraps(x, y)))
-          break;
+        if constexpr (decltype(checks)::value && std::is_integral_v<Element>) {
+          // The processor's own flag makes the check nearly free.
+          Lane sum = 0;
+          if (HWY_UNLIKELY(Kind == Second::is_constant ? addend.overflows(x)
+                                                       : __builtin_add_overflow(x, y, &sum)))
+            break;
+        }
         out[at * out_step] = same_bits<Lane>(plus(same_bits<Element>(x), same_bits<Element>(y)));
       }
       return at;

@@ -59,6 +59,20 @@ def test_an_overflow_is_found_where_it_is_and_undone(place, rng, shape, by):
         assert_same(fetched(x), a)
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u4", "i8", "u8"])
+@pytest.mark.parametrize("shape", [(16, 16), (17, 31), (45, 2100), (1024, 70), (1201, 509)])
+def test_transposed_and_strided_adds_on_the_cpu(rng, shape, dtype):
+    low, high = limits(dtype)
+    a, b = (integers(rng, shape, dtype, low // 2, high // 2) for _ in range(2))
+    index = tuple(int(rng.integers(extent)) for extent in shape)
+    for layouts in itertools.product(["c", "fortran", "strided"], repeat=3):
+        x, y, out = map(laid_out, (a.copy(), b.copy(), np.zeros_like(a)), layouts)
+        assert_same(be.add(x, y, out=out, device="cpu"), a + b)
+        x[index], y[index] = high, 1
+        with pytest.raises(OverflowError, match=re.escape(f"entry {index} is {high + 1}")):
+            be.add(x, y, out=out, device="cpu")
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
 @pytest.mark.parametrize("stack", [(), (3,)])
 def test_products_with_thin_sides(place, rng, stack, dtype):
