@@ -11,6 +11,8 @@ namespace breakeven::cpu {
 /// Every call is complete when it returns. One object serves one thread.
 class CpuBackend final : public Backend {
  public:
+  explicit CpuBackend(Method method = Method::automatic) : method_(method) {}
+
   Location location() const override { return Location::host(); }
   Buffer allocate(int64_t bytes) override { return allocate_host_scratch(bytes); }
   void copy(const ConstView& from, const View& to) override { host_copy(from, to); }
@@ -42,7 +44,7 @@ class CpuBackend final : public Backend {
   }
   void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                        bool accumulate) override {
-    cpu::multiply_native(a, b, out, accumulate);
+    cpu::multiply_native(a, b, out, accumulate, method_);
   }
 
   void join(const JoinJob& job) override { note(cpu::join(job)); }
@@ -53,7 +55,7 @@ class CpuBackend final : public Backend {
 
   void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                              const Batch& batch) override {
-    cpu::multiply_native_batch(a, b, out, batch);
+    cpu::multiply_native_batch(a, b, out, batch, method_);
   }
   void multiply_direct_batch(const DirectJob& job, const Batch& batch) override {
     note(cpu::multiply_direct_batch(job, batch));
@@ -68,6 +70,7 @@ class CpuBackend final : public Backend {
   }
   void note(int64_t overflow) { first_overflow_ = lesser(first_overflow_, overflow); }
 
+  Method method_;
   int64_t first_overflow_ = no_overflow;
   bool was_surprised_ = false;
 };

@@ -60,7 +60,7 @@ constexpr int narrow_depth = 64;
 
 /// The same where a row of the result fits a vector or two. Only rows that are strided, or hold
 /// an overflow, go through `store`.
-template <class Element, class Sum>
+template <class Element, class Sum, int VectorBytes>
 void multiply_narrow(const DirectJob job, const Batch batch, int64_t first, int64_t last,
                      const auto& store) {
   using Signed = std::make_signed_t<Sum>;
@@ -71,7 +71,7 @@ void multiply_narrow(const DirectJob job, const Batch batch, int64_t first, int6
   const auto low = static_cast<Sum>(greater<Int128>(whole.low, sink.limits.low));
   const auto high = static_cast<Sum>(lesser<Int128>(whole.high, sink.limits.high));
   // As a plain array, the sums would pass through memory for each term.
-  using Vector [[gnu::vector_size(64), gnu::may_alias]] = Sum;
+  using Vector [[gnu::vector_size(VectorBytes), gnu::may_alias]] = Sum;
   alignas(64) Row dense[narrow_depth] = {};
   for (int64_t matrix = first; matrix < last; ++matrix) {
     for (int64_t p = 0; p < a.cols; ++p) {
@@ -88,7 +88,7 @@ void multiply_narrow(const DirectJob job, const Batch batch, int64_t first, int6
     }
     for (int64_t row = 0; row < a.rows; ++row) {
       const Element* x = a.at<Element>(row, 0) + matrix * batch.a_stride;
-      Vector vectors[sizeof(Row) / sizeof(Vector)] = {};
+      Vector vectors[sizeof(Row) / VectorBytes] = {};
       for (int64_t p = 0; p < a.cols; ++p) {
         const auto factor = static_cast<Sum>(value_of(x[p * a.col_stride]));
         for (auto* terms = reinterpret_cast<const Vector*>(dense[p]); Vector& vector : vectors)
@@ -127,9 +127,9 @@ int64_t multiply_tiny_integers(const DirectJob& job, const Batch batch, int64_t 
   const auto multiply = [&](const auto& store) {
     if (!is_narrow(job))
       return multiply_tiny<Element, uint64_t>(job.a, job.b, batch, first, last, store);
-    vectorized([&] {
-      job.words == 0 ? multiply_narrow<Element, uint32_t>(job, batch, first, last, store)
-                     : multiply_narrow<Element, uint64_t>(job, batch, first, last, store);
+    vectorized([&](auto bytes) {
+      job.words == 0 ? multiply_narrow<Element, uint32_t, bytes()>(job, batch, first, last, store)
+                     : multiply_narrow<Element, uint64_t, bytes()>(job, batch, first, last, store);
     });
   };
   multiply([&first_overflow, sink, batch](int64_t matrix, int64_t row, int64_t col, uint64_t sum) {
@@ -163,7 +163,7 @@ int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch) {
 }
 
 void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-                           const Batch& batch) {
+                           const Batch& batch, Method method) {
   const int64_t work = work_of(a, b);
   share(batch, work, [&](int64_t first, int64_t last) {
     if (work <= tiny_work / 4) {
@@ -178,7 +178,7 @@ void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Mat
     }
     for (int64_t i = first; i < last; ++i)
       multiply_native(a.moved(i * batch.a_stride), b.moved(i * batch.b_stride),
-                      out.moved(i * batch.out_stride), false);
+                      out.moved(i * batch.out_stride), false, method);
   });
 }
 

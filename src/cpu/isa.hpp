@@ -29,23 +29,32 @@ const Isa& isa();
 CpuInfo info();
 
 namespace detail {
+template <int VectorBytes>
+void call(const auto& body) {
+  if constexpr (requires { body(); }) {
+    body();
+  } else {
+    body(std::integral_constant<int, VectorBytes>());
+  }
+}
 template <class Body>
 [[gnu::flatten, gnu::noinline]] void on_sse2(const Body& body) {
-  body();
+  call<16>(body);
 }
 template <class Body>
 [[gnu::flatten, gnu::target("avx2,fma,bmi,bmi2")]] void on_avx2(const Body& body) {
-  body();
+  call<32>(body);
 }
 template <class Body>
 [[gnu::flatten, gnu::target("avx512f,avx512vl,avx512dq,avx512bw,fma,bmi,bmi2")]] void on_avx512(
     const Body& body) {
-  body();
+  call<64>(body);
 }
 }  // namespace detail
 
 /// Runs a plain loop that is compiled once for each instruction set. This is how the arithmetic
-/// shared with the GPU, which cannot be written in Highway's types, is vectorised.
+/// shared with the GPU, which cannot be written in Highway's types, is vectorised. The body may
+/// take the bytes of a vector, as a constant.
 template <class Body>
 void vectorized(const Body& body) {
   switch (isa().vector) {

@@ -2,6 +2,8 @@
 // lowest number of one that overflowed.
 #pragma once
 
+#include <breakeven/options.hpp>
+
 #include "backend/backend.hpp"
 
 namespace breakeven::cpu {
@@ -20,11 +22,12 @@ int64_t join(const JoinJob& job);
 int64_t join_doubles(const double* values, const Sink& sink);
 
 void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out);
-void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-                     bool accumulate);
+/// Method::native leaves every shape to OpenBLAS, which reports show as the peer.
+void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate,
+                     Method method);
 int64_t multiply_direct(const DirectJob& job);
 void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-                           const Batch& batch);
+                           const Batch& batch, Method method);
 int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch);
 
 /// As multiply_planes, for CPUs on which oneDNN saturates.

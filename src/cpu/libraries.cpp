@@ -11,6 +11,7 @@
 #include "core/threads.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/shallow.hpp"
 
 namespace breakeven::cpu {
 namespace {
@@ -130,8 +131,10 @@ void prepare_threads(const ConstMatrix& a, const ConstMatrix& b) {
 
 }  // namespace
 
-void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-                     bool accumulate) {
+void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate,
+                     Method method) {
+  if (method != Method::native && !accumulate && is_shallow(a, out))
+    return multiply_shallow(a, b, out);
   const ThreadLimit limit(thread_count());
   prepare_threads(a, b);
   if (out.dtype == DType::float32) {

@@ -59,6 +59,8 @@ void multiply_floats(Backend& backend, ConstView a, ConstView b, const View& out
 bool prefers_doubles(const BatchedProduct& product, DType direct, const Rates& rates) {
   const View& out = product.out;
   const Extents size{out.shape[1], product.a.shape[2], out.shape[2]};
+  // A CPU multiplies the smallest matrices one term at a time, whatever their type.
+  if (!rates.is_gpu && size.multiply_adds() <= 150) return false;
   const int64_t count = out.shape[0];
   const int64_t elements = count * (size.m * size.k + size.k * size.n + size.m * size.n);
   const double casts =
@@ -101,7 +103,7 @@ void multiply_integers(Backend& backend, const BatchedProduct& product, bool wra
       lines.rows *= stack.shape[0];
       // Short lines are quicker to copy and scan than to scan where they lie.
       if (stack.strides[0] == stack.shape[1] * stack.strides[1] &&
-          lines.in_memory_order().cols >= 32 && lines.is_row_major())
+          lines.in_memory_order().cols >= (rates.is_gpu ? 32 : 16) && lines.is_row_major())
         return lines;
       if (!is_dense(distinct(stack))) stack = dense_copy(backend, stack, stack.dtype, room);
       return ConstMatrix::dense(stack.data, stack.dtype, 1, element_count(distinct(stack).shape));
@@ -148,7 +150,7 @@ int64_t run_batch(Location device, const BatchedProduct& whole, const Rates& rat
       !whole.a.location.is_gpu() || !whole.b.location.is_gpu() || !whole.out.location.is_gpu();
   const int64_t bytes_each = greater<int64_t>(
       has_host_data ? 1 : 0, host_bytes(whole.a) + host_bytes(whole.b) + host_bytes(whole.out));
-  Piecewise worker(device, options.stream, count * bytes_each, whole.a);
+  Piecewise worker(device, options.stream, count * bytes_each, whole.a, options.method);
   // The elements of a piece bound its scratch, and its multiply-adds the time until Ctrl-C is
   // heard.
   const auto [m, k, n] = Extents{whole.a.shape[1], whole.a.shape[2], whole.b.shape[1]};

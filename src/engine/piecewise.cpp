@@ -10,8 +10,9 @@ constexpr int64_t least_staged_piece = 96 * mebibyte;
 }  // namespace
 
 Piecewise::Piecewise(Location device, void* caller_stream, int64_t host_bytes,
-                     const ConstView& first)
-    : gpu_(device.is_gpu() ? cuda::open(device.gpu, caller_stream) : nullptr),
+                     const ConstView& first, Method method)
+    : cpu_(method),
+      gpu_(device.is_gpu() ? cuda::open(device.gpu, caller_stream) : nullptr),
       host_bytes_(host_bytes),
       is_pinned_(streams() && host_bytes > least_pinned_piece && cuda::is_pinned(first)) {}
 

@@ -9,7 +9,8 @@ namespace breakeven {
 class Piecewise {
  public:
   /// `host_bytes` of the job's arrays lie in host memory. `first` stands for them all.
-  Piecewise(Location device, void* caller_stream, int64_t host_bytes, const ConstView& first);
+  Piecewise(Location device, void* caller_stream, int64_t host_bytes, const ConstView& first,
+            Method method = Method::automatic);
 
   Backend& backend() { return gpu_ ? static_cast<Backend&>(*gpu_) : cpu_; }
 

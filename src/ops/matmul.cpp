@@ -209,7 +209,7 @@ class MatmulJob final : public Job {
   }
 
   int64_t run_on_cpu(const Stacks& stacks) const {
-    cpu::CpuBackend cpu;
+    cpu::CpuBackend cpu(options_.method);
     ProductEngine products = engine(cpu, Location::host());
     return for_each_product(stacks, [&](const Product& product) {
       products.multiply(product);

@@ -12,8 +12,9 @@ FLAGS = Path("/proc/cpuinfo").read_text().split()
 
 
 def run_product_tests(device, environment):
-    tests = Path(__file__).with_name("test_integer_products.py")
+    files = ["test_integer_products.py", "test_layouts.py"][: 2 if device == "cpu" else 1]
     chosen = "saturate or accumulator or tiles or cancel or offsets or ends or direct_kernels"
+    chosen += " or shallow_float or each_shape_of_tile" if device == "cpu" else ""
     done = subprocess.run(
         [
             sys.executable,
@@ -22,7 +23,7 @@ def run_product_tests(device, environment):
             "-qx",
             "-p",
             "no:cacheprovider",
-            tests,
+            *map(Path(__file__).with_name, files),
             "-k",
             f"{device} and ({chosen})",
         ],

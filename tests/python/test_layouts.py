@@ -154,6 +154,23 @@ def test_direct_products_in_each_shape_of_tile(place, rng, stack, shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    "shape",
+    [(2, 1, 16), (3, 32, 33), (7, 5, 20_001), (4, 32, 2050), (9001, 3, 47), (1031, 64, 1029)],
+)
+def test_shallow_float_products_on_the_cpu(rng, shape, dtype):
+    m, k, n = shape
+    a, b = (rng.integers(-9, 9, each).astype(dtype) for each in [(m, k), (k, n)])
+    a[-1, 0], b[0, -1] = np.inf, 0
+    with np.errstate(invalid="ignore"):
+        expected = np.einsum("ik,kj->ij", a, b)
+    for first, second in itertools.product(["c", "fortran", "offset"], repeat=2):
+        room = np.full((m, n + 2), 7, dtype)
+        be.matmul(laid_out(a, first), laid_out(b, second), out=room[:, 1:-1], device="cpu")
+        np.testing.assert_array_equal(room, np.pad(expected, [(0, 0), (1, 1)], constant_values=7))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_floats_whose_lines_start_anywhere(place, rng, dtype):
     a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(2048, 33), (33, 2052)])
     for first, second in [("offset", "c"), ("c", "offset"), ("reversed", "fortran")]:
