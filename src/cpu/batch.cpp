@@ -29,6 +29,14 @@ void share(const Batch& batch, int64_t work, const auto& multiply) {
 template <class Element, class Sum>
 void multiply_tiny(const ConstMatrix a, const ConstMatrix b, const Batch batch, int64_t first,
                    int64_t last, const auto& store) {
+  // A sum of bools need only differ from zero. Testing each would compile to a branch.
+  const auto factor = [](Element element) {
+    if constexpr (std::is_same_v<Element, Bool>) {
+      return static_cast<Sum>(element.byte);
+    } else {
+      return static_cast<Sum>(element);
+    }
+  };
   const auto multiply = [&](auto depth, auto a_step, auto b_step) {
     for (int64_t matrix = first; matrix < last; ++matrix) {
       for (int64_t row = 0; row < a.rows; ++row) {
@@ -36,9 +44,7 @@ void multiply_tiny(const ConstMatrix a, const ConstMatrix b, const Batch batch, 
         for (int64_t col = 0; col < b.rows; ++col) {
           const Element* y = b.at<Element>(col, 0) + matrix * batch.b_stride;
           Sum sum = 0;
-          for (int64_t p = 0; p < depth; ++p)
-            sum += static_cast<Sum>(value_of(x[p * a_step])) *
-                   static_cast<Sum>(value_of(y[p * b_step]));
+          for (int64_t p = 0; p < depth; ++p) sum += factor(x[p * a_step]) * factor(y[p * b_step]);
           store(matrix, row, col, sum);
         }
       }

@@ -88,6 +88,13 @@ constexpr double dot_grain = 3e4;
 
 }  // namespace
 
+bool stops_at_true_terms(const ConstMatrix& a, const ConstMatrix& b, DType result) {
+  const ConstMatrix& larger = a.rows > b.rows ? a : b;
+  return a.dtype == DType::boolean && b.dtype == DType::boolean && result == DType::boolean &&
+         lesser(a.rows, b.rows) <= max_any_rows && a.cols >= 32 && larger.is_row_major() &&
+         larger.col_stride != 0 && magnitude(larger.col_stride) <= max_any_step;
+}
+
 int64_t multiply_direct(const DirectJob& job) {
   const int64_t m = job.a.rows;
   const int64_t n = job.b.rows;
@@ -102,10 +109,8 @@ int64_t multiply_direct(const DirectJob& job) {
   // Vectors run along the result's rows, so short rows would leave them mostly empty.
   const bool turns = n <= max_any_rows && m > n && !sink.carry.is_used();
   const bool takes_wide_sums = m <= max_scaled_rows || (is_thin && turns);
-  const bool stops_early = lesser(m, n) <= max_any_rows && has_long_lines &&
-                           larger.col_stride >= 1 && larger.col_stride <= max_any_step &&
-                           job.a.dtype == DType::boolean && job.b.dtype == DType::boolean &&
-                           sink.out.dtype == DType::boolean && !sink.carry.is_used();
+  const bool stops_early =
+      stops_at_true_terms(job.a, job.b, sink.out.dtype) && !sink.carry.is_used();
   if (!stops_early && ((job.words > 1 && !takes_wide_sums) || k == 0 ||
                        m * n < (is_thin ? 16 : 64) || (is_thin && has_long_lines)))
     return run_tiles(job, dot_tile, max_dot_lines, dot_grain);

@@ -1,5 +1,6 @@
 #include "cpu/shallow.hpp"
 
+#include <array>
 #include <utility>
 
 #include "core/host_copy.hpp"
@@ -19,38 +20,57 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// `Rows` rows of the result, two vectors at a time. The last two overlap those before.
-template <class Float, int Rows, int... Slot>
+/// Some rows of the result, in tiles that are `Vectors` wide. The last overlaps the one before.
+template <class Float, int Vectors, int... Slot>
 HWY_INLINE void multiply_rows(const ConstMatrix a, const ConstMatrix terms, const Matrix out,
                               int64_t row, std::integer_sequence<int, Slot...> /*slots*/) {
   constexpr hn::ScalableTag<Float> d;
   constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(d));
-  Float* target = out.at<Float>(row, 0);
-  for (int64_t next = 0; next < out.cols; next += 2 * lanes) {
-    const int64_t col = lesser(next, out.cols - 2 * lanes);
+  const int64_t width = lesser(lanes, out.cols);
+  // Masked stores are slow on AMD's cores. A whole vector may run on into rows still to be written.
+  const auto last_row = row + static_cast<int64_t>(sizeof...(Slot)) - 1;
+  const bool may_spill = out.row_stride == out.cols && (out.rows - last_row) * out.cols >= lanes;
+  for (int64_t next = 0; next < out.cols; next += Vectors * lanes) {
+    const int64_t col = greater<int64_t>(0, lesser(next, out.cols - Vectors * lanes));
     const Float* x = a.at<Float>(row, 0);
     const Float* y = terms.at<Float>(0, 0) + col;
-    hn::Vec<decltype(d)> sums[2 * Rows];
+    hn::Vec<decltype(d)> sums[sizeof...(Slot)];
     ((sums[Slot] = hn::Zero(d)), ...);
     for (int64_t p = 0; p < a.cols; ++p, x += a.col_stride, y += terms.row_stride) {
-      ((sums[Slot] = hn::MulAdd(hn::Set(d, x[Slot / 2 * a.row_stride]),
-                                hn::LoadU(d, y + Slot % 2 * lanes), sums[Slot])),
+      const auto first = Vectors == 1 ? hn::LoadN(d, y, width) : hn::LoadU(d, y);
+      const auto second = Vectors == 1 ? first : hn::LoadU(d, y + lanes);
+      ((sums[Slot] = hn::MulAdd(hn::Set(d, x[Slot / Vectors * a.row_stride]),
+                                Slot % Vectors == 0 ? first : second, sums[Slot])),
        ...);
     }
-    (hn::StoreU(sums[Slot], d, target + Slot / 2 * out.row_stride + col + Slot % 2 * lanes), ...);
+    const auto target = [&](int slot) {
+      return out.at<Float>(row + slot / Vectors, 0) + col + slot % Vectors * lanes;
+    };
+    if (Vectors == 1 && width < lanes && !may_spill) {
+      (hn::StoreN(sums[Slot], d, target(Slot), width), ...);
+    } else {
+      (hn::StoreU(sums[Slot], d, target(Slot)), ...);
+    }
   }
 }
 
-template <class Float, int Rows = 4>
+/// From `row` on. Eight sums at a time keep the multipliers busy.
+template <class Float, int Vectors, int Rows = 8 / Vectors>
 void multiply_typed(const ConstMatrix& a, const ConstMatrix& terms, const Matrix& out,
                     int64_t row = 0) {
   for (; row + Rows <= a.rows; row += Rows)
-    multiply_rows<Float, Rows>(a, terms, out, row, std::make_integer_sequence<int, 2 * Rows>());
-  if constexpr (Rows > 1) multiply_typed<Float, Rows / 2>(a, terms, out, row);
+    multiply_rows<Float, Vectors>(a, terms, out, row,
+                                  std::make_integer_sequence<int, Vectors * Rows>());
+  if constexpr (Rows > 1) multiply_typed<Float, Vectors, Rows / 2>(a, terms, out, row);
 }
 
 void multiply_strip(const ConstMatrix& a, const ConstMatrix& terms, const Matrix& out) {
-  visit_float(out.dtype, [&](auto tag) { multiply_typed<BE_TYPE(tag)>(a, terms, out); });
+  visit_float(out.dtype, [&](auto tag) {
+    using Float = BE_TYPE(tag);
+    std::cmp_less(out.cols, 2 * hn::Lanes(hn::ScalableTag<Float>()))
+        ? multiply_typed<Float, 1>(a, terms, out)
+        : multiply_typed<Float, 2>(a, terms, out);
+  });
 }
 
 }  // namespace
@@ -65,10 +85,9 @@ namespace {
 
 HWY_EXPORT(multiply_strip);
 
-/// Two of the widest vectors.
-constexpr int64_t least_row_bytes = 128;
 /// A strip of B stays in the second-level cache.
 constexpr int64_t strip_bytes = 128 * kibibyte;
+constexpr int64_t small_bytes = 16 * kibibyte;
 
 void multiply_in_strips(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
   const int64_t bytes = size_of(out.dtype);
@@ -77,18 +96,20 @@ void multiply_in_strips(const ConstMatrix& a, const ConstMatrix& b, const Matrix
   const int64_t pitch = round_up(ceil_div(b.rows, strips) * bytes, 2 * cache_line) + cache_line;
   // A's columns may share cache sets, so they are turned into rows, a band at a time.
   const int64_t band = a.is_row_major() ? a.rows : lesser<int64_t>(a.rows, 64);
-  const Buffer memory =
-      allocate_host_scratch((pitch + (a.is_row_major() ? 0 : band * bytes)) * a.cols);
-  void* turned = static_cast<std::byte*>(memory.get()) + pitch * a.cols;
+  const int64_t room = (pitch + (a.is_row_major() ? 0 : band * bytes)) * a.cols;
+  // An allocation would cost a small product as much as its arithmetic.
+  alignas(64) std::array<std::byte, small_bytes> local;
+  const Buffer heap = room > small_bytes ? allocate_host_scratch(room) : nullptr;
+  std::byte* memory = heap ? static_cast<std::byte*>(heap.get()) : local.data();
   for (int64_t strip = 0; strip < strips; ++strip) {
     const int64_t first = b.rows * strip / strips;
     const int64_t width = b.rows * (strip + 1) / strips - first;
-    const Matrix terms{memory.get(), out.dtype, b.cols, width, pitch / bytes, 1};
+    const Matrix terms{memory, out.dtype, b.cols, width, pitch / bytes, 1};
     copy_block(b.block(first, 0, width, b.cols).transposed(), terms);
     for (int64_t row = 0; row < a.rows; row += band) {
       ConstMatrix lines = a.block(row, 0, band, a.cols);
       if (!a.is_row_major()) {
-        const Matrix rows = Matrix::dense(turned, a.dtype, lines.rows, lines.cols);
+        const Matrix rows = Matrix::dense(memory + pitch * a.cols, a.dtype, lines.rows, lines.cols);
         copy_block(lines, rows);
         lines = rows;
       }
@@ -102,16 +123,17 @@ void multiply_in_strips(const ConstMatrix& a, const ConstMatrix& b, const Matrix
 bool is_shallow(const ConstMatrix& a, const Matrix& out) {
   // The passes that this spares cost more where the result outgrows the cache.
   const int64_t most_terms = out.bytes() >= 4 * mebibyte ? 64 : 32;
-  return a.cols > 0 && a.cols <= most_terms && out.rows > 1 &&
-         out.cols * size_of(out.dtype) >= least_row_bytes;
+  return a.cols > 0 && a.cols <= most_terms && lesser(out.rows, out.cols) > 1;
 }
 
 void multiply_shallow(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
   isa();  // limits the choice of kernel
+  if (b.row_stride == 1 && a.bytes() + b.bytes() + out.bytes() <= small_bytes)
+    return HWY_DYNAMIC_DISPATCH(multiply_strip)(a, b.transposed(), out);
   const int threads = threads_for(static_cast<double>(out.bytes() * (a.cols + 4)), 512 * kibibyte);
   // Threads that take rows each copy all of B.
   const bool cuts_rows =
-      out.rows >= 32 * threads || out.cols * size_of(out.dtype) < 8 * least_row_bytes * threads;
+      out.rows >= 32 * threads || out.cols * size_of(out.dtype) < kibibyte * threads;
   parallel_team(threads, [&](int member) {
     const int64_t lines = cuts_rows ? out.rows : out.cols;
     const int64_t first = lines * member / threads;

@@ -120,7 +120,7 @@ bool ProductEngine::is_settled_early(const Product& product) {
   const bool are_bools = product.a.dtype == DType::boolean && product.b.dtype == DType::boolean &&
                          product.out.dtype == DType::boolean;
   if (!are_bools || rates_.is_gpu || product.a.cols < 2 * few || product.carry.is_used() ||
-      overrides_.scheme)
+      overrides_.scheme || cpu::stops_at_true_terms(product.a, product.b, product.out.dtype))
     return false;
   const Matrix sample = product.out.block(0, 0, 2, 2);
   backend_.multiply_direct(
@@ -175,6 +175,10 @@ ProductEngine::Prepared ProductEngine::prepare(const Product& product, bool may_
   Decision& decision = prepared.decision;
   if (options_.method == Method::native) {
     decision.grounds = Grounds::requested;
+  } else if (!rates_.is_gpu && !overrides_.scheme &&
+             cpu::stops_at_true_terms(product.a, product.b, product.out.dtype)) {
+    decision.plan =
+        plan_integers(decision.task, decision.plan.a_range, decision.plan.b_range, Scheme::direct);
   } else if (!is_float(decision.task.out)) {
     scan_integers(prepared, may_guess);
     if (decision.grounds != Grounds::guess && may_halve(decision.task, decision.plan))

@@ -156,7 +156,19 @@ def test_direct_products_in_each_shape_of_tile(place, rng, stack, shape, dtype):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize(
     "shape",
-    [(2, 1, 16), (3, 32, 33), (7, 5, 20_001), (4, 32, 2050), (9001, 3, 47), (1031, 64, 1029)],
+    [
+        (2, 1, 16),
+        (3, 32, 33),
+        (79, 18, 2),
+        (65, 9, 3),
+        (4099, 7, 7),
+        (71, 32, 15),
+        (99, 5, 31),
+        (7, 5, 20_001),
+        (4, 32, 2050),
+        (9001, 3, 47),
+        (1031, 64, 1029),
+    ],
 )
 def test_shallow_float_products_on_the_cpu(rng, shape, dtype):
     m, k, n = shape
@@ -165,9 +177,23 @@ def test_shallow_float_products_on_the_cpu(rng, shape, dtype):
     with np.errstate(invalid="ignore"):
         expected = np.einsum("ik,kj->ij", a, b)
     for first, second in itertools.product(["c", "fortran", "offset"], repeat=2):
-        room = np.full((m, n + 2), 7, dtype)
-        be.matmul(laid_out(a, first), laid_out(b, second), out=room[:, 1:-1], device="cpu")
-        np.testing.assert_array_equal(room, np.pad(expected, [(0, 0), (1, 1)], constant_values=7))
+        for margin in (0, 1):
+            room = np.full((m + 8, n + margin), 7, dtype)
+            be.matmul(laid_out(a, first), laid_out(b, second), out=room[:m, :n], device="cpu")
+            padded = np.pad(expected, [(0, 8), (0, margin)], constant_values=7)
+            np.testing.assert_array_equal(room, padded)
+
+
+@pytest.mark.parametrize("shape", [(3, 3, 3), (7, 7, 1), (1, 256, 1), (24, 24, 1), (9, 9, 9)])
+def test_stacks_of_bools_in_any_bytes_on_the_cpu(rng, shape):
+    m, k, n = shape
+    a, b = (
+        rng.choice(np.uint8([0, 1, 16, 128]), each, p=[0.85, 0.05, 0.05, 0.05])
+        for each in [(90, m, k), (90, k, n)]
+    )
+    for layout in ("c", "fortran"):
+        found = be.matmul(laid_out(a, layout).view(bool), b.view(bool), device="cpu")
+        assert_same(found.view("u1"), ((a != 0) @ (b != 0)).view("u1"))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
