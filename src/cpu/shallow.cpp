@@ -67,9 +67,11 @@ void multiply_typed(const ConstMatrix& a, const ConstMatrix& terms, const Matrix
 void multiply_strip(const ConstMatrix& a, const ConstMatrix& terms, const Matrix& out) {
   visit_float(out.dtype, [&](auto tag) {
     using Float = BE_TYPE(tag);
-    std::cmp_less(out.cols, 2 * hn::Lanes(hn::ScalableTag<Float>()))
-        ? multiply_typed<Float, 1>(a, terms, out)
-        : multiply_typed<Float, 2>(a, terms, out);
+    const auto lanes = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<Float>()));
+    // Pairs of vectors would compute much of a short row twice.
+    const int64_t vectors = ceil_div(out.cols, lanes);
+    out.cols < 2 * lanes || vectors == 3 || vectors == 5 ? multiply_typed<Float, 1>(a, terms, out)
+                                                         : multiply_typed<Float, 2>(a, terms, out);
   });
 }
 
@@ -122,7 +124,9 @@ void multiply_in_strips(const ConstMatrix& a, const ConstMatrix& b, const Matrix
 
 bool is_shallow(const ConstMatrix& a, const Matrix& out) {
   // The passes that this spares cost more where the result outgrows the cache.
-  const int64_t most_terms = out.bytes() >= 4 * mebibyte ? 64 : 32;
+  int64_t most_terms = out.bytes() >= 4 * mebibyte ? 64 : 32;
+  // A narrow result does not repay packing A. Longer plain sums would be less accurate than BLAS's.
+  if (out.cols * size_of(out.dtype) <= 256 && out.rows >= 32 && a.is_row_major()) most_terms = 256;
   return a.cols > 0 && a.cols <= most_terms && lesser(out.rows, out.cols) > 1;
 }
 

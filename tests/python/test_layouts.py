@@ -159,6 +159,7 @@ def test_direct_products_in_each_shape_of_tile(place, rng, stack, shape, dtype):
     [
         (2, 1, 16),
         (3, 32, 33),
+        (301, 256, 29),
         (79, 18, 2),
         (65, 9, 3),
         (4099, 7, 7),
