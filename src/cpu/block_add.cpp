@@ -119,10 +119,11 @@ struct Adder {
         const Lane x = a[at * a_step];
         const Lane y =
             varies ? negated_if(Kind == Second::is_subtracted, b[at * b_step]) : addend.value;
-        if constexpr (decltype(checks)::value && std::is_integral_v<Element>) {
+        if constexpr (std::is_integral_v<Element>) {
           // The processor's own flag makes the check nearly free.
           Lane sum = 0;
-          if (HWY_UNLIKELY(Kind == Second::is_constant ? addend.overflows(x)
+          if (checks &&
+              HWY_UNLIKELY(Kind == Second::is_constant ? addend.overflows(x)
                                                        : __builtin_add_overflow(x, y, &sum)))
             break;
         }
