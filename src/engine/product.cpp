@@ -120,7 +120,7 @@ bool ProductEngine::is_settled_early(const Product& product) {
   const bool are_bools = product.a.dtype == DType::boolean && product.b.dtype == DType::boolean &&
                          product.out.dtype == DType::boolean;
   if (!are_bools || rates_.is_gpu || product.a.cols < 2 * few || product.carry.is_used() ||
-      overrides_.scheme || cpu::stops_at_true_terms(product.a, product.b, product.out.dtype))
+      overrides_.scheme)
     return false;
   const Matrix sample = product.out.block(0, 0, 2, 2);
   backend_.multiply_direct(
