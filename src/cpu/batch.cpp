@@ -172,7 +172,7 @@ void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Mat
                            const Batch& batch, Method method) {
   const int64_t work = work_of(a, b);
   share(batch, work, [&](int64_t first, int64_t last) {
-    if (work <= tiny_work / 4) {
+    if (work <= tiny_float_work) {
       return visit_float(out.dtype, [&](auto tag) {
         using Float = BE_TYPE(tag);
         multiply_tiny<Float, Float>(

@@ -28,6 +28,8 @@ void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& o
 int64_t multiply_direct(const DirectJob& job);
 /// Whether multiply_direct leaves each entry of this product of bools at its first true term.
 bool stops_at_true_terms(const ConstMatrix& a, const ConstMatrix& b, DType result);
+/// Up to this many multiply-adds, a stack's floats are multiplied one term at a time.
+constexpr int64_t tiny_float_work = 150;
 void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                            const Batch& batch, Method method);
 int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch);

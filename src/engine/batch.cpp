@@ -2,6 +2,7 @@
 
 #include "backend/blas_layout.hpp"
 #include "core/threads.hpp"
+#include "cpu/kernels.hpp"
 #include "engine/piecewise.hpp"
 
 namespace breakeven {
@@ -60,7 +61,7 @@ bool prefers_doubles(const BatchedProduct& product, DType direct, const Rates& r
   const View& out = product.out;
   const Extents size{out.shape[1], product.a.shape[2], out.shape[2]};
   // A CPU multiplies the smallest matrices one term at a time, whatever their type.
-  if (!rates.is_gpu && size.multiply_adds() <= 150) return false;
+  if (!rates.is_gpu && size.multiply_adds() <= cpu::tiny_float_work) return false;
   const int64_t count = out.shape[0];
   const int64_t elements = count * (size.m * size.k + size.k * size.n + size.m * size.n);
   const double casts =

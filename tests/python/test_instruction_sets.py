@@ -12,9 +12,11 @@ FLAGS = Path("/proc/cpuinfo").read_text().split()
 
 
 def run_product_tests(device, environment):
-    files = ["test_integer_products.py", "test_layouts.py"][: 2 if device == "cpu" else 1]
+    files = ["test_integer_products.py"]
     chosen = "saturate or accumulator or tiles or cancel or offsets or ends or direct_kernels"
-    chosen += " or shallow_float or each_shape_of_tile" if device == "cpu" else ""
+    if device == "cpu":
+        files.append("test_layouts.py")
+        chosen += " or shallow_float or each_shape_of_tile"
     done = subprocess.run(
         [
             sys.executable,

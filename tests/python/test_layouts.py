@@ -66,7 +66,7 @@ def test_transposed_and_strided_adds_on_the_cpu(rng, shape, dtype):
     a, b = (integers(rng, shape, dtype, low // 2, high // 2) for _ in range(2))
     index = tuple(int(rng.integers(extent)) for extent in shape)
     for layouts in itertools.product(["c", "fortran", "strided"], repeat=3):
-        x, y, out = map(laid_out, (a.copy(), b.copy(), np.zeros_like(a)), layouts)
+        x, y, out = map(laid_out, (a, b, np.zeros_like(a)), layouts)
         assert_same(be.add(x, y, out=out, device="cpu"), a + b)
         x[index], y[index] = high, 1
         with pytest.raises(OverflowError, match=re.escape(f"entry {index} is {high + 1}")):
