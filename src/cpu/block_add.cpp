@@ -120,11 +120,8 @@ struct Adder {
         const Lane y =
             varies ? negated_if(Kind == Second::is_subtracted, b[at * b_step]) : addend.value;
         if constexpr (std::is_integral_v<Element>) {
-          // The processor's own flag makes the check nearly free.
-          Lane sum = 0;
           if (checks &&
-              HWY_UNLIKELY(Kind == Second::is_constant ? addend.overflows(x)
-                                                       : __builtin_add_overflow(x, y, &sum)))
+              HWY_UNLIKELY(Kind == Second::is_constant ? addend.overflows(x) : wraps(x, y)))
             break;
         }
         out[at * out_step] = same_bits<Lane>(plus(same_bits<Element>(x), same_bits<Element>(y)));

@@ -81,6 +81,8 @@ ProductTask task_of(const Product& product, const Rates& rates, const Options& o
                    .out_suits_blas = out_suits_blas,
                    .out_suits_planes = size_of(out.dtype) == 4 && out_suits_blas &&
                                        out.row_stride >= out.cols && suits_int8_kernels,
+                   .stops_at_true_terms =
+                       !rates.is_gpu && cpu::stops_at_true_terms(product.a, product.b, out.dtype),
                    .rates = rates};
   task.scratch_limit = greater(least_scratch_limit, 4 * task.data_bytes());
   return task;
@@ -175,10 +177,6 @@ ProductEngine::Prepared ProductEngine::prepare(const Product& product, bool may_
   Decision& decision = prepared.decision;
   if (options_.method == Method::native) {
     decision.grounds = Grounds::requested;
-  } else if (!rates_.is_gpu && !overrides_.scheme &&
-             cpu::stops_at_true_terms(product.a, product.b, product.out.dtype)) {
-    decision.plan =
-        plan_integers(decision.task, decision.plan.a_range, decision.plan.b_range, Scheme::direct);
   } else if (!is_float(decision.task.out)) {
     scan_integers(prepared, may_guess);
     if (decision.grounds != Grounds::guess && may_halve(decision.task, decision.plan))
@@ -205,7 +203,8 @@ void ProductEngine::scan_integers(Prepared& prepared, bool may_guess) {
     decision.plan.b_range = b;
     plan(decision);
   };
-  if ((scan >= decision.plan.seconds && !overrides_.scheme) || !could_pay({0, 1}, {0, 1})) return;
+  const bool is_too_quick = scan >= decision.plan.seconds || task.stops_at_true_terms;
+  if ((is_too_quick && !overrides_.scheme) || !could_pay({0, 1}, {0, 1})) return;
   const bool repays_a_sample = scan > 3 * (2 * rates_.step + rates_.wait) || overrides_.guesses;
   if (repays_a_sample && (task.wraps || may_guess)) {
     const auto [a, b] = backend_.scan_integers(corner(product.a), corner(product.b));

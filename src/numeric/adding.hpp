@@ -36,10 +36,15 @@ template <class T>
 BE_PORTABLE bool wraps(T a, T b) {
   if constexpr (!std::is_integral_v<T>) {
     return false;
-  } else if constexpr (std::is_signed_v<T>) {
-    return ((a ^ plus(a, b)) & (b ^ plus(a, b))) < 0;
   } else {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_signed_v<T>) return ((a ^ plus(a, b)) & (b ^ plus(a, b))) < 0;
     return plus(a, b) < a;
+#else
+    // The processor's own flag makes the check nearly free.
+    T sum = 0;
+    return __builtin_add_overflow(a, b, &sum);
+#endif
   }
 }
 

@@ -95,8 +95,9 @@ Scheme parse_scheme(std::string_view name) {
 ProductPlan plan_integers(const ProductTask& task, const Range& a, const Range& b,
                           std::optional<Scheme> scheme) {
   ProductPlan best = plan_scheme(task, a, b, scheme.value_or(Scheme::direct));
+  if (scheme || task.stops_at_true_terms) return best;
   // Every other scheme takes at least three steps.
-  if (scheme || best.seconds <= 3 * task.rates.pass(0)) return best;
+  if (best.seconds <= 3 * task.rates.pass(0)) return best;
   for (const Scheme other : integer_schemes) {
     if (other == Scheme::direct) continue;
     const ProductPlan plan = plan_scheme(task, a, b, other);

@@ -44,7 +44,8 @@ struct ProductTask {
   bool a_suits_blas = true;
   bool b_suits_blas = true;
   bool out_suits_blas = true;
-  bool out_suits_planes = false;  ///< an int32 product may be written straight into it
+  bool out_suits_planes = false;     ///< an int32 product may be written straight into it
+  bool stops_at_true_terms = false;  ///< the direct scheme does, which no other can match
   int64_t scratch_limit = 0;
   Rates rates;
 
