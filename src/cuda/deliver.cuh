@@ -54,40 +54,73 @@ __device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_
   });
 }
 
-/// Entries at equal steps from (row, col).
+/// Up to `count` entries at equal steps.
 struct Spacing {
-  int64_t row;
-  int64_t col;
-  int64_t row_step;
-  int64_t col_step;
+  int64_t row_step = 0;
+  int64_t col_step = 0;
+  int count = 1;
+
+  __device__ int64_t step(const Matrix& matrix) const {
+    return row_step * matrix.row_stride + col_step * matrix.col_stride;
+  }
 };
 
-/// Finishes and stores up to `count` integer entries.
-template <int Count, int Words>
-__device__ void deliver_apart(const Sink& sink, const OverflowReport& overflow, const Spacing& at,
-                              int count, const Wide<Words> (&values)[Count]) {
-  bool is_plain = !sink.carry.is_used();
-  BE_UNROLL
-  for (int i = 0; i < Count && sink.checked; ++i)
-    is_plain &= values[i].is_within(sink.limits.low, sink.limits.high);
-  if (!is_plain) {
+/// A thread's entries of a result, from (row, col) along two axes.
+struct Patch {
+  int64_t row;
+  int64_t col;
+  Spacing outer;
+  Spacing inner;
+
+  /// Calls store(place, i, j) for each entry of `matrix`, whose elements are Element.
+  template <class Element, int Outer, int Inner>
+  __device__ void for_each(const Matrix& matrix, const auto& store) const {
+    Element* start = matrix.at<Element>(row, col);
     BE_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      const Wide<Words> value[] = {values[i]};
-      if (i < count)
-        deliver(sink, overflow, at.row + i * at.row_step, at.col + i * at.col_step, value);
+    for (int i = 0; i < Outer; ++i, start += outer.step(matrix)) {
+      if (i >= outer.count) return;
+      Element* place = start;
+      BE_UNROLL
+      for (int j = 0; j < Inner; ++j, place += inner.step(matrix)) {
+        if (j < inner.count) store(*place, i, j);
+      }
     }
-    return;
   }
-  const int64_t step = at.row_step * sink.out.row_stride + at.col_step * sink.out.col_stride;
-  const auto store = [&](auto tag) {
-    auto* target = sink.out.at<BE_TYPE(tag)>(at.row, at.col);
+};
+
+/// Finishes and stores a patch of integer sums.
+template <int Outer, int Inner, class Sum>
+__device__ void deliver_patch(const Sink& sink, const OverflowReport& overflow, const Patch& patch,
+                              const Sum (&sums)[Outer][Inner]) {
+  bool is_plain = !sink.carry.is_used();
+  if (sink.checked) {
     BE_UNROLL
-    for (int i = 0; i < Count; ++i, target += step) {
-      if (i < count) *target = cast_element<BE_TYPE(tag)>(values[i].word[0]);
-    }
-  };
-  sink.out.dtype == DType::boolean ? store(Tag<Bool>()) : visit_bits(sink.out.dtype, store);
+    for (int i = 0; i < Outer * Inner; ++i)
+      is_plain &= sums[i / Inner][i % Inner].total().is_within(sink.limits.low, sink.limits.high);
+  }
+  if (is_plain) {
+    const auto store = [&](auto tag) {
+      using Element = BE_TYPE(tag);
+      patch.for_each<Element, Outer, Inner>(sink.out, [&](Element& place, int i, int j) {
+        place = cast_element<Element>(sums[i][j].total().word[0]);
+      });
+    };
+    return sink.out.dtype == DType::boolean ? store(Tag<Bool>())
+                                            : visit_bits(sink.out.dtype, store);
+  }
+  // A copy keeps the values in registers, though this rare path stays a loop.
+  Sum copies[Outer * Inner];
+  BE_UNROLL
+  for (int i = 0; i < Outer * Inner; ++i) copies[i] = sums[i / Inner][i % Inner];
+#pragma unroll 1
+  for (int at = 0; at < Outer * Inner; ++at) {
+    const int i = at / Inner;
+    const int j = at % Inner;
+    if (i >= patch.outer.count || j >= patch.inner.count) continue;
+    const decltype(copies[0].total()) total[] = {copies[at].total()};
+    deliver(sink, overflow, patch.row + i * patch.outer.row_step + j * patch.inner.row_step,
+            patch.col + i * patch.outer.col_step + j * patch.inner.col_step, total);
+  }
 }
 
 }  // namespace breakeven::cuda

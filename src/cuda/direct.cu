@@ -74,21 +74,19 @@ __global__ void __launch_bounds__(block_size)
         sums[j].add(job, a_is_larger ? mine[i] : other[i], a_is_larger ? other[i] : mine[i]);
     }
   }
-  using Total = decltype(sums[0].total());
-  Total totals[Count];
+  Sum<Words> totals[1][Count];
   BE_UNROLL
   for (int j = 0; j < Count; ++j) {
-    totals[j] = merge_across(sums[j].total(), sharing.along_lines ? 1 : entries,
-                             sharing.along_lines ? sharing.readers : block_size,
-                             [](auto& mine, const auto& other) { mine += other; });
+    totals[0][j].value = merge_across(sums[j].value, sharing.along_lines ? 1 : entries,
+                                      sharing.along_lines ? sharing.readers : block_size,
+                                      [](auto& mine, const auto& other) { mine += other; });
   }
   if (!is_inside || reader != 0) return;
-  if (a_is_larger) return slicing.deliver(job.sink, overflow, line, first, totals);
-  BE_UNROLL
-  for (int j = 0; j < Count; ++j) {
-    const Total total[] = {totals[j]};
-    if (first + j < smaller.rows) slicing.deliver(job.sink, overflow, first + j, line, total);
-  }
+  const auto count = static_cast<int>(lesser<int64_t>(smaller.rows - first, Count));
+  slicing.deliver(
+      job.sink, overflow,
+      a_is_larger ? Patch{line, first, {}, {0, 1, count}} : Patch{first, line, {}, {1, 0, count}},
+      totals);
 }
 
 /// Calls start(grid, slicing), with the inner axis cut where `blocks` alone would not fill the GPU.

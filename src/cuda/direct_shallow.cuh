@@ -66,17 +66,10 @@ __global__ void __launch_bounds__(block_size)
         sums[i / group][i % group].add(job, is_turned ? other : factor, is_turned ? factor : other);
       }
     }
-    BE_UNROLL
-    for (int j = 0; j < Kept; ++j) {
-      if (j >= kept_count) break;
-      decltype(sums[0][0].total()) totals[group];
-      BE_UNROLL
-      for (int i = 0; i < group; ++i) totals[i] = sums[j][i].total();
-      const int64_t at = mine + j * across;
-      deliver_apart(job.sink, overflow,
-                    keeps_column ? Spacing{line, at, step, 0} : Spacing{at, line, 0, step},
-                    remaining, totals);
-    }
+    deliver_patch(job.sink, overflow,
+                  keeps_column ? Patch{line, mine, {0, across, kept_count}, {step, 0, remaining}}
+                               : Patch{mine, line, {across, 0, kept_count}, {0, step, remaining}},
+                  sums);
   }
 }
 

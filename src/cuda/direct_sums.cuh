@@ -17,6 +17,32 @@ struct Sum {
   __device__ Wide<Words> total() const { return value; }
 };
 
+/// Written so, a term takes three instructions, or one if its factors fit int32. From C++ or from
+/// mad.wide, the compiler adds the product in two more.
+template <>
+struct Sum<1> {
+  using Word = uint64_t;
+  uint64_t value = 0;
+
+  __device__ void add(const DirectJob& /*job*/, Word a, Word b) {
+    asm("{ .reg .u32 s0, s1, a0, a1, b0, b1;"
+        "mov.b64 {s0, s1}, %0; mov.b64 {a0, a1}, %1; mov.b64 {b0, b1}, %2;"
+        "mad.lo.u32 s1, a0, b1, s1; mad.lo.u32 s1, a1, b0, s1;"
+        "mad.lo.cc.u32 s0, a0, b0, s0; madc.hi.u32 s1, a0, b0, s1;"
+        "mov.b64 %0, {s0, s1}; }"
+        : "+l"(value)
+        : "l"(a), "l"(b));
+  }
+  __device__ void add_narrow(int32_t a, int32_t b) {
+    asm("{ .reg .u32 s0, s1; mov.b64 {s0, s1}, %0;"
+        "mad.lo.cc.s32 s0, %1, %2, s0; madc.hi.s32 s1, %1, %2, s1;"
+        "mov.b64 %0, {s0, s1}; }"
+        : "+l"(value)
+        : "r"(a), "r"(b));
+  }
+  __device__ Wide<1> total() const { return {{value}}; }
+};
+
 template <>
 struct Sum<0> {
   using Word = uint32_t;
@@ -36,15 +62,16 @@ struct Slicing {
     return lesser(first() + depth, job.a.cols);
   }
 
-  template <int Count, int Words>
-  __device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_t row,
-                          int64_t col, const Wide<Words> (&values)[Count]) const {
-    if (slices == nullptr) return cuda::deliver(sink, overflow, row, col, values);
-    Accumulator* kept = sink.slice(slices, blockIdx.y).carry.sums + row * sink.out.cols + col;
-    BE_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      if (col + i < sink.out.cols) kept[i] = Accumulator::extend(values[i]);
-    }
+  template <int Outer, int Inner, int Words>
+  __device__ void deliver(const Sink& sink, const OverflowReport& overflow, const Patch& patch,
+                          const Sum<Words> (&sums)[Outer][Inner]) const {
+    if (slices == nullptr) return deliver_patch(sink, overflow, patch, sums);
+    const Carry carry = sink.slice(slices, blockIdx.y).carry;
+    const Matrix kept{carry.sums,    sink.out.dtype,   sink.out.rows,
+                      sink.out.cols, carry.row_stride, 1};
+    patch.for_each<Accumulator, Outer, Inner>(kept, [&](Accumulator& place, int i, int j) {
+      place = Accumulator::extend(sums[i][j].total());
+    });
   }
 };
 

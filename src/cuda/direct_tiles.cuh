@@ -8,27 +8,37 @@ namespace breakeven::cuda {
 constexpr int tile_depth = 16;
 constexpr int lines_at_once = block_size / tile_depth;
 
-/// A block's tile of the result: `Across` threads to a row, each with a square patch of entries.
-template <int Across, int Patch>
+/// A block's tile of the result. A thread has neighbouring rows, and columns `Across` apart, so
+/// that a warp's stores are dense wherever the rows start.
+template <int Across, int Rows, int Cols>
 struct TileShape {
   static constexpr int across = Across;
-  static constexpr int patch = Patch;
-  static constexpr int height = block_size / Across * Patch;
-  static constexpr int width = Across * Patch;
+  static constexpr int rows = Rows;
+  static constexpr int cols = Cols;
+  static constexpr int height = block_size / Across * Rows;
+  static constexpr int width = Across * Cols;
+  /// Blocks on a multiprocessor; 0 leaves it to the compiler.
+  static constexpr int least_resident = Cols > 2 ? 3 : 0;
 
   static int64_t count(const DirectJob& job) {
     return ceil_div(job.a.rows, height) * ceil_div(job.b.rows, width);
   }
 };
-using LargeTile = TileShape<16, 4>;
-using TallTile = TileShape<8, 4>;
-using SmallTile = TileShape<16, 2>;
+using WideTile = TileShape<32, 8, 4>;
+using LargeTile = TileShape<32, 8, 2>;
+using TallTile = TileShape<16, 8, 2>;
+using SmallTile = TileShape<16, 2, 2>;
 
 /// Calls visitor(shape) with the one that the result fills best, unless `copies` of the result
 /// would then leave multiprocessors idle. Wide sums need the registers.
 template <int Words>
 void visit_tile_shape(const Queue& queue, const DirectJob& job, int64_t copies,
                       const auto& visitor) {
+  if constexpr (Words == 0) {
+    const int64_t count = WideTile::count(job);
+    if (copies * count >= 2 * queue.multiprocessors && 7 * count <= 4 * LargeTile::count(job))
+      return visitor(WideTile());
+  }
   if constexpr (Words <= 1) {
     if (2 * copies * LargeTile::count(job) > queue.multiprocessors) {
       if (job.b.rows > TallTile::width) return visitor(LargeTile());
@@ -38,29 +48,35 @@ void visit_tile_shape(const Queue& queue, const DirectJob& job, int64_t copies,
   visitor(SmallTile());
 }
 
+/// How many of first, first + step, ... lie within a tile's `side` and the `remaining` lines.
+__device__ inline int steps_within(int64_t remaining, int side, int first, int step) {
+  return (static_cast<int>(lesser<int64_t>(remaining, side)) - first + step - 1) / step;
+}
+
 /// A thread's share of a tile of lines on its way to shared memory, where it is [col][line].
 template <class Word, int Lines>
 struct TileLoader {
   using Tile = Word[tile_depth][Lines + 4];
-  Word words[Lines / lines_at_once];
+  const ConstMatrix& lines;
+  int64_t first_line;
+  int line = lines.is_row_major() ? threadIdx.x / tile_depth : threadIdx.x % lines_at_once;
+  int col = lines.is_row_major() ? threadIdx.x % tile_depth : threadIdx.x / lines_at_once;
+  int count = steps_within(lines.rows - first_line, Lines, line, lines_at_once);
+  Word words[Lines / lines_at_once] = {};
 
-  __device__ static int line(const ConstMatrix& lines) {
-    return lines.is_row_major() ? threadIdx.x / tile_depth : threadIdx.x % lines_at_once;
+  __device__ void fetch(int64_t first, int64_t last) {
+    load_words(lines, first_line + line, first + col, lines_at_once * lines.row_stride,
+               first + col < last ? count : 0, words);
   }
-  __device__ static int col(const ConstMatrix& lines) {
-    return lines.is_row_major() ? threadIdx.x % tile_depth : threadIdx.x / lines_at_once;
-  }
-
-  __device__ void fetch(const ConstMatrix& lines, int64_t first_line, int64_t first, int64_t last) {
-    const int64_t mine = first_line + line(lines);
-    const int64_t valid =
-        first + col(lines) < last ? ceil_div(lines.rows - mine, lines_at_once) : 0;
-    load_words(lines, mine, first + col(lines), lines_at_once * lines.row_stride, valid, words);
-  }
-  __device__ void store(const ConstMatrix& lines, Tile& tile) const {
+  __device__ void store(Tile& tile) const {
     BE_UNROLL
-    for (int i = 0; i < Lines / lines_at_once; ++i)
-      tile[col(lines)][line(lines) + i * lines_at_once] = words[i];
+    for (int i = 0; i < Lines / lines_at_once; ++i) tile[col][line + i * lines_at_once] = words[i];
+  }
+  __device__ bool fits_int32() const {
+    bool fits = true;
+    BE_UNROLL
+    for (const Word word : words) fits &= static_cast<Word>(static_cast<int32_t>(word)) == word;
+    return fits;
   }
 };
 
@@ -68,61 +84,69 @@ template <int Words, class Shape>
 __device__ __forceinline__ void multiply_tile(const DirectJob& job, unsigned tile,
                                               const Slicing& slicing,
                                               const OverflowReport& overflow) {
-  constexpr int side = Shape::patch;
   using Word = typename Sum<Words>::Word;
   using ALoader = TileLoader<Word, Shape::height>;
   using BLoader = TileLoader<Word, Shape::width>;
-  using Run = Pack<Word, side>;
+  using Run = Pack<Word, Shape::rows>;
   __shared__ __align__(16) typename ALoader::Tile a_tile;
   __shared__ __align__(16) typename BLoader::Tile b_tile;
   const auto across = static_cast<unsigned>(ceil_div(job.b.rows, Shape::width));
   const int64_t first_row = int64_t{tile / across} * Shape::height;
   const int64_t first_col = int64_t{tile % across} * Shape::width;
-  const int my_row = threadIdx.x / Shape::across * side;
-  const int my_col = threadIdx.x % Shape::across * side;
+  const int my_row = threadIdx.x / Shape::across * Shape::rows;
+  const int my_col = threadIdx.x % Shape::across;
   const int64_t last = slicing.last(job);
 
-  Sum<Words> sums[side][side];
-  ALoader a_next;
-  BLoader b_next;
+  Sum<Words> sums[Shape::rows][Shape::cols];
+  const auto multiply_chunk = [&](int depth, const auto& add) {
+#pragma unroll 4
+    for (int p = 0; p < depth; ++p) {
+      const Run a = *reinterpret_cast<const Run*>(&a_tile[p][my_row]);
+      BE_UNROLL
+      for (int j = 0; j < Shape::cols; ++j) {
+        const Word b = b_tile[p][my_col + j * Shape::across];
+        BE_UNROLL
+        for (int i = 0; i < Shape::rows; ++i) add(sums[i][j], a.at[i], b);
+      }
+    }
+  };
+  ALoader a_next{job.a, first_row};
+  BLoader b_next{job.b, first_col};
+  const int rows = steps_within(job.a.rows - first_row, Shape::height, my_row, 1);
+  bool is_narrow = false;
   // Each round multiplies one chunk while the next is on its way from memory.
   for (int64_t next = slicing.first();; next += tile_depth) {
     if (next < last) {
-      a_next.fetch(job.a, first_row, next, last);
-      b_next.fetch(job.b, first_col, next, last);
+      a_next.fetch(next, last);
+      b_next.fetch(next, last);
     }
-    if (next > slicing.first() && first_row + my_row < job.a.rows) {
+    if (next > slicing.first() && rows > 0) {
       const auto depth = static_cast<int>(lesser<int64_t>(tile_depth, last - next + tile_depth));
-#pragma unroll 4
-      for (int p = 0; p < depth; ++p) {
-        const Run a = *reinterpret_cast<const Run*>(&a_tile[p][my_row]);
-        const Run b = *reinterpret_cast<const Run*>(&b_tile[p][my_col]);
-        BE_UNROLL
-        for (int i = 0; i < side * side; ++i) {
-          sums[i / side][i % side].add(job, a.at[i / side], b.at[i % side]);
-        }
+      if (!is_narrow) {
+        multiply_chunk(depth, [&](auto& sum, Word a, Word b) { sum.add(job, a, b); });
+      } else if constexpr (Words == 1) {
+        multiply_chunk(depth, [](auto& sum, int32_t a, int32_t b) { sum.add_narrow(a, b); });
       }
     }
     if (next >= last) break;
     __syncthreads();
-    a_next.store(job.a, a_tile);
-    b_next.store(job.b, b_tile);
-    __syncthreads();
+    a_next.store(a_tile);
+    b_next.store(b_tile);
+    if constexpr (Words == 1) {
+      is_narrow = __syncthreads_and(a_next.fits_int32() && b_next.fits_int32());
+    } else {
+      __syncthreads();
+    }
   }
 
-  BE_UNROLL
-  for (int i = 0; i < side; ++i) {
-    const int64_t row = first_row + my_row + i;
-    if (row >= job.a.rows || first_col + my_col >= job.b.rows) return;
-    decltype(sums[0][0].total()) totals[side];
-    BE_UNROLL
-    for (int j = 0; j < side; ++j) totals[j] = sums[i][j].total();
-    slicing.deliver(job.sink, overflow, row, first_col + my_col, totals);
-  }
+  const int cols = steps_within(job.b.rows - first_col, Shape::width, my_col, Shape::across);
+  slicing.deliver(job.sink, overflow,
+                  {first_row + my_row, first_col + my_col, {1, 0, rows}, {0, Shape::across, cols}},
+                  sums);
 }
 
 template <int Words, class Shape>
-__global__ void __launch_bounds__(block_size)
+__global__ void __launch_bounds__(block_size, Shape::least_resident)
     multiply_tiles(const __grid_constant__ DirectJob job, Slicing slicing,
                    OverflowReport overflow) {
   multiply_tile<Words, Shape>(job, blockIdx.x, slicing, overflow);
