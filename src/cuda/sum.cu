@@ -108,8 +108,11 @@ int readers_for(const SumJob& job, int element_bytes) {
   const auto power_of_two = [](int64_t wanted, int64_t most) {
     return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(wanted, 1, most)));
   };
-  if (job.is_along_terms())
-    return power_of_two(job.depth() / greater(4, 64 / element_bytes), block_size);
+  if (job.is_along_terms()) {
+    // Merging costs as much as several terms, so fewer readers do where the sums fill the GPU.
+    const int least_terms = job.sums() >= 8192 && job.depth() >= 256 ? 16 : 4;
+    return power_of_two(job.depth() / greater(least_terms, 64 / element_bytes), block_size);
+  }
   // A warp reads a whole sector at least.
   const int64_t slots =
       std::bit_ceil<uint64_t>(lesser<int64_t>(job.sums(), greater(warp_size, 128 / element_bytes)));
