@@ -70,6 +70,17 @@ inline bool fuses_planes(const GpuInfo& gpu) {
 /// The side of the square that a pair of multiprocessors takes in a fused product.
 constexpr int fused_edge = 256;
 
+constexpr int64_t fused_squares(int64_t rows, int64_t cols) {
+  return ceil_div(rows, fused_edge) * ceil_div(cols, fused_edge);
+}
+
+/// Into how many parts that kernel cuts the inner axis, where its squares would leave pairs of
+/// multiprocessors idle. The parts are added as int32, so PlanesJob::Form::residues has only one.
+constexpr int fused_slices(int multiprocessors, int64_t squares, int64_t depth) {
+  if (depth < 2048) return 1;
+  return static_cast<int>(greater<int64_t>(1, lesser(multiprocessors / 2 / squares, depth / 512)));
+}
+
 /// Every product of planes for one tile.
 struct PlanesJob {
   /// All but `sums` need Rates::fuses_planes.

@@ -58,17 +58,28 @@ struct Work {
   std::array<Reducer, max_moduli> reducers;
   int outputs;
   int passes_each;
+  int slices;  ///< of every pass, whose sums are then added to the result
   int tiles_down;
   int tiles_across;
   Matrix out;
   int64_t output_stride;
 };
 
-/// Calls visit(output, first row, first column) for this block's tiles.
-template <class Visit>
+/// One of `count` nearly equal parts of the inner axis.
+struct Slice {
+  int number;
+  int count;
+
+  __device__ int first(int steps) const { return steps * number / count; }
+  __device__ int last(int steps) const { return steps * (number + 1) / count; }
+};
+
+/// Calls visit(output, slice, first row, first column) for this block's tiles.
+template <bool IsSliced, class Visit>
 __device__ void for_each_tile(const Work& work, Visit visit) {
   const int tiles = work.tiles_down * work.tiles_across;
-  for (int item = blockIdx.x / pair_size; item < tiles * work.outputs;
+  const int slices = IsSliced ? work.slices : 1;
+  for (int item = blockIdx.x / pair_size; item < tiles * work.outputs * slices;
        item += gridDim.x / pair_size) {
     // Tiles that run at once form a square, whose operands stay in the cache.
     const int tile = item % tiles;
@@ -76,21 +87,24 @@ __device__ void for_each_tile(const Work& work, Visit visit) {
     const int inside = tile % (band_height * work.tiles_across);
     const int height = lesser(band_height, work.tiles_down - band * band_height);
     const int across = band % 2 == 0 ? inside / height : work.tiles_across - 1 - inside / height;
-    visit(item / tiles,
+    visit(item / tiles / slices, Slice{item / tiles % slices, slices},
           (band * band_height + inside % height) * fused_edge + blockIdx.x % pair_size * block_rows,
           across * fused_edge);
   }
 }
 
+template <bool IsSliced>
 __device__ void fill_stages(const Work& work, Shared& shared) {
   constexpr auto hint = static_cast<uint64_t>(cute::TMA::CacheHintSm90::EVICT_NORMAL);
   const int rank = blockIdx.x % pair_size;
   Turn turn;
   const auto await_room = [&] { shared.emptied[turn.stage()].wait(turn.lap() ^ 1); };
-  for_each_tile(work, [&](int output, int row, int col) {
+  for_each_tile<IsSliced>(work, [&](int output, Slice slice, int row, int col) {
     for (int number = work.passes_each - 1; number >= 0; --number) {
       const Work::Pass pass = work.passes[output + number];
-      for (int inner = 0; inner < pass.steps * stage_depth; inner += stage_depth, ++turn.count) {
+      const int end = slice.last(pass.steps) * stage_depth;
+      for (int inner = slice.first(pass.steps) * stage_depth; inner < end;
+           inner += stage_depth, ++turn.count) {
         await_room();
         auto& filled = shared.filled[turn.stage()];
         filled.arrive_and_expect_tx((1 + pair_size) * box_bytes);
@@ -108,17 +122,20 @@ __device__ void fill_stages(const Work& work, Shared& shared) {
 }
 
 /// Stores a warp's rows of a tile. Of every eight columns a thread has two, in two rows.
-template <class Element, class Sums>
+template <class Element, bool IsSliced, class Sums>
 __device__ void store_rows(const Work& work, Shared& shared, const Sums& sums, int output, int row,
                            int col) {
   constexpr int run_length = run_bytes / sizeof(Element);
-  constexpr int lanes_per_run = run_bytes / 16;
+  // Atomic additions take one entry each, and are quickest where a warp's lie side by side.
+  using Piece = std::conditional_t<IsSliced, int32_t, int4>;
+  constexpr int lanes_per_run = lesser<int>(warp_size, run_bytes / sizeof(Piece));
+  constexpr int piece_length = sizeof(Piece) / sizeof(Element);
   const int warp = threadIdx.x / warp_size;
   const int lane = threadIdx.x % warp_size;
   auto& runs = shared.runs[warp];
   const Reducer reducer = work.reducers[output];
   const int my_row = row + warp * warp_rows + lane / lanes_per_run;
-  const int my_col = col + lane % lanes_per_run * (16 / sizeof(Element));
+  const int my_col = col + lane % lanes_per_run * piece_length;
   Element* target = work.out.at<Element>(my_row, my_col) + output * work.output_stride;
   BE_UNROLL
   for (int first = 0; first < fused_edge; first += run_length) {
@@ -139,9 +156,17 @@ __device__ void store_rows(const Work& work, Shared& shared, const Sums& sums, i
     __syncwarp();
     BE_UNROLL
     for (int down = 0; down < warp_rows; down += warp_size / lanes_per_run) {
-      if (my_row + down < work.out.rows && my_col + first < work.out.cols) {
-        *reinterpret_cast<int4*>(target + down * work.out.row_stride + first) =
-            runs[down + lane / lanes_per_run][lane % lanes_per_run];
+      const auto* pieces =
+          reinterpret_cast<const Piece*>(runs[down + lane / lanes_per_run]) + lane % lanes_per_run;
+      BE_UNROLL
+      for (int along = 0; along < run_length; along += lanes_per_run * piece_length) {
+        if (my_row + down >= work.out.rows || my_col + first + along >= work.out.cols) continue;
+        auto* place = reinterpret_cast<Piece*>(target + down * work.out.row_stride + first + along);
+        if constexpr (IsSliced) {
+          atomicAdd(place, pieces[along]);
+        } else {
+          *place = *pieces;
+        }
       }
     }
   }
@@ -155,7 +180,7 @@ __device__ auto stages_of(int8_t* memory) {
                           cute::Shape<Int<Lines>, Int<stage_depth>, Int<stage_count>>{}));
 }
 
-template <class Element>
+template <class Element, bool IsSliced>
 __device__ void multiply_stages(const Work& work, Shared& shared) {
   using cute::_;
   auto unit = cute::make_tiled_mma(cute::SM90_64x256x32_S32S8S8_SS_TN{},
@@ -170,11 +195,12 @@ __device__ void multiply_stages(const Work& work, Shared& shared) {
   };
 
   Turn turn;
-  for_each_tile(work, [&](int output, int row, int col) {
+  for_each_tile<IsSliced>(work, [&](int output, Slice slice, int row, int col) {
     auto sums = cute::partition_fragment_C(unit, cute::Shape<Int<block_rows>, Int<fused_edge>>{});
     unit.accumulate_ = cute::GMMA::ScaleOut::Zero;
     for (int number = sizeof(Element) == 1 ? 0 : work.passes_each - 1;; --number) {
-      const int steps = work.passes[output + number].steps;
+      const int whole = work.passes[output + number].steps;
+      const int steps = slice.last(whole) - slice.first(whole);
       cute::warpgroup_fence_operand(sums);
       for (int step = 0; step < steps; ++step, ++turn.count) {
         shared.filled[turn.stage()].wait(turn.lap());
@@ -196,11 +222,11 @@ __device__ void multiply_stages(const Work& work, Shared& shared) {
       BE_UNROLL
       for (int i = 0; i < cute::size(sums); ++i) sums(i) <<= 8;
     }
-    store_rows<Element>(work, shared, sums, output, row, col);
+    store_rows<Element, IsSliced>(work, shared, sums, output, row, col);
   });
 }
 
-template <class Element>
+template <class Element, bool IsSliced = false>
 __global__ void __cluster_dims__(pair_size) __launch_bounds__(threads, 1)
     multiply_fused_tiles(const __grid_constant__ Work work) {
   extern __shared__ __align__(1024) char memory[];
@@ -214,10 +240,10 @@ __global__ void __cluster_dims__(pair_size) __launch_bounds__(threads, 1)
   cute::cluster_sync();
   if (threadIdx.x < multiplying_warps * warp_size) {
     cutlass::arch::warpgroup_reg_alloc<232>();
-    multiply_stages<Element>(work, shared);
+    multiply_stages<Element, IsSliced>(work, shared);
   } else {
     cutlass::arch::warpgroup_reg_dealloc<40>();
-    if (threadIdx.x == multiplying_warps * warp_size) fill_stages(work, shared);
+    if (threadIdx.x == multiplying_warps * warp_size) fill_stages<IsSliced>(work, shared);
   }
 }
 
@@ -253,21 +279,33 @@ void multiply_fused(const Queue& queue, const PlanesJob& job) {
             .reducers = Encoding::residues(job.count, range_of(DType::int32)).reducers,
             .outputs = is_folded ? 1 : job.count,
             .passes_each = is_folded ? job.count : 1,
+            .slices = 1,
             .tiles_down = static_cast<int>(ceil_div(job.out.rows, fused_edge)),
             .tiles_across = static_cast<int>(ceil_div(job.out.cols, fused_edge)),
             .out = job.out,
             .output_stride = job.out.rows * job.out.row_stride};
+  int64_t least_depth = job.pairs[0].depth;
   for (int i = 0; i < job.count; ++i) {
     const PlanesJob::Pair& pair = job.pairs[i];
     work.passes[i] = {place_in(job.a, pair.a_offset), place_in(job.b, pair.b_offset),
                       static_cast<int>(pair.depth / stage_depth)};
+    least_depth = lesser(least_depth, pair.depth);
   }
-  const auto kernel =
-      job.form == Form::residues ? multiply_fused_tiles<uint8_t> : multiply_fused_tiles<int32_t>;
+  const int squares = work.outputs * work.tiles_down * work.tiles_across;
+  auto* kernel = multiply_fused_tiles<uint8_t>;
+  if (job.form != Form::residues) {
+    work.slices = fused_slices(queue.multiprocessors, squares, least_depth);
+    kernel = work.slices > 1 ? multiply_fused_tiles<int32_t, true> : multiply_fused_tiles<int32_t>;
+  }
+  if (work.slices > 1) {
+    check(cudaMemset2DAsync(job.out.data, job.out.row_stride * sizeof(int32_t), 0,
+                            job.out.cols * sizeof(int32_t), job.out.rows * work.outputs,
+                            queue.stream),
+          "clearing a product");
+  }
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)),
         "preparing a kernel");
-  const int pairs =
-      lesser(work.outputs * work.tiles_down * work.tiles_across, queue.multiprocessors / pair_size);
+  const int pairs = lesser(squares * work.slices, queue.multiprocessors / pair_size);
   kernel<<<pairs * pair_size, threads, sizeof(Shared), queue.stream>>>(work);
   check(cudaGetLastError(), "launching a kernel");
 }

@@ -29,12 +29,17 @@ double library_seconds(const Rates& rates, const Extents& size, double rate, boo
   return padded.multiply_adds() / rate / busy;
 }
 
-/// Pairs of multiprocessors take whole squares. Storing one takes as long as 256 of its depth.
-double fused_seconds(const Rates& rates, const Extents& size, int count) {
+/// Pairs of multiprocessors take whole squares, or slices of them. Storing one takes as long as 256
+/// of its depth. Reducing it first takes longer, and so does adding it to a cleared result.
+double fused_seconds(const ProductPlan& plan, const Rates& rates, const Extents& size,
+                     int64_t plane_depth) {
   const int64_t pairs = greater(1, rates.units / 2);
-  const int64_t squares = count * ceil_div(size.m, fused_edge) * ceil_div(size.n, fused_edge);
-  return real(round_up(squares, pairs)) *
-         Extents{fused_edge, size.k + 256, fused_edge}.multiply_adds() / rates.int8;
+  const int64_t squares = plan.joined() * fused_squares(size.m, size.n);
+  const bool reduces = plan.form == PlanesJob::Form::residues;
+  const int slices = reduces ? 1 : fused_slices(rates.units, squares, plane_depth);
+  const int64_t storing = slices > 1 ? 1024 : reduces ? 448 : 256;
+  const Extents square{fused_edge, size.k / slices + storing, fused_edge};
+  return real(round_up(squares * slices, pairs)) * square.multiply_adds() / rates.int8;
 }
 
 TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Extents& tile) {
@@ -44,7 +49,7 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   const int64_t few = lesser(tile.m, tile.n);
   Extents worked{tile.m, tile.k + (plan.words > 1 ? 24 : 4), tile.n};
   // Dot products reuse nothing from registers, which costs more than wide sums do.
-  const double dot_rate = rates.direct64 / 3;
+  const double dot_rate = rates.direct64 / (rates.is_gpu ? 4 : 3);
   if (!rates.is_gpu) {
     // Thin products get by with one word wherever the values allow.
     if (few <= 3) {
@@ -55,7 +60,10 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
              kernel == DirectKernel::shallow) {
     worked.k = plan.words == 0 ? 3 * tile.k / 2 + 6 : tile.k + 2;
   } else if (few > 8) {
-    worked = {round_up(tile.m, 32), tile.k + 16, round_up(tile.n, 32)};
+    worked = {round_up(tile.m, 32), tile.k + 8, round_up(tile.n, 32)};
+    constexpr Range narrow = range_of(DType::int32);
+    if (plan.words == 1 && narrow.contains(plan.a_range) && narrow.contains(plan.b_range))
+      rate *= 1.6;
   } else if (few > 2 && kernel == DirectKernel::dots &&
              (plan.words > 0 || greater(tile.m, tile.n) < 128)) {
     // With several lines on each side, threads mostly load what others load too.
@@ -120,13 +128,15 @@ TileCost planes_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   const Extents each{padded.m, padded.k * plan.int8_products / plan.joined(), padded.n};
   const double bytes = real(plan.joined() * each.k * (each.m + each.n) + product_bytes);
   cost.multiply = rates.fuses_planes
-                      ? rates.pass(bytes, fused_seconds(rates, each, plan.joined()))
+                      ? rates.pass(bytes, fused_seconds(plan, rates, each, padded.k))
                       : plan.outputs * rates.pass(bytes / plan.outputs,
                                                   library_seconds(rates, each, rates.int8, false));
   if (!plan.skips_join) {
     const double terms = real(tile.m * tile.n) * (plan.joined() * plan.words + 1);
+    // However few its terms, a GPU's thread has to find an entry and store it.
+    const double least = rates.is_gpu ? 32 * real(tile.m * tile.n) / rates.direct32 : 0;
     cost.multiply += rates.pass(real(cost.scratch.products + tile.m * tile.n * size_of(task.out)),
-                                terms / rates.plane_elements);
+                                greater(least, terms / rates.plane_elements));
   }
   return cost;
 }

@@ -27,7 +27,10 @@ constexpr int64_t max_direct_lines = int64_t{1} << 27;
 
 void use_residues(ProductPlan& plan, const ProductTask& task, int count) {
   plan.a_planes = plan.b_planes = plan.outputs = plan.int8_products = count;
-  if (task.rates.fuses_planes) plan.form = PlanesJob::Form::residues;
+  const auto [m, k, n] = task.size;
+  if (task.rates.fuses_planes &&
+      fused_slices(task.rates.units, count * fused_squares(m, n), k) == 1)
+    plan.form = PlanesJob::Form::residues;
   fit_tiles(plan, task, {max_plane_lines, max_plane_depth, max_plane_lines});
 }
 

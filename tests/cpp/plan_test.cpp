@@ -45,6 +45,15 @@ TEST(Planner, MultipliesSmallAndThinShapesDirectly) {
   }
 }
 
+TEST(Planner, SlicesDeepProductsOfFewLinesForTheInt8Engine) {
+  const auto plan = [](const Extents& size, std::optional<Scheme> scheme) {
+    return plan_integers(task_for(size, DType::int64, h100()), {0, 99}, {0, 99}, scheme);
+  };
+  EXPECT_EQ(plan({100, 100000, 100}, std::nullopt).scheme, Scheme::digits);
+  EXPECT_EQ(plan({100, 100000, 100}, Scheme::residues).form, PlanesJob::Form::sums);
+  EXPECT_EQ(plan({4000, 100000, 4000}, Scheme::residues).form, PlanesJob::Form::residues);
+}
+
 TEST(Planner, TakesStrassensStepOnlyForLargeProductsThatWrap) {
   const auto steps = [](int64_t n, const Rates& rates, const Range& range, bool wraps = true) {
     ProductTask task = task_for({n, n, n}, DType::int32, rates, wraps);

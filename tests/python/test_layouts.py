@@ -104,7 +104,7 @@ def test_bools_that_the_first_terms_do_not_settle(place, rng, false_entries):
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "i8", "u8", "f4", "f8"])
-@pytest.mark.parametrize("shape", [(300_007, 3), (1, 9, 70_001), (70_001, 5, 4), (90, 70, 301)])
+@pytest.mark.parametrize("shape", [(300_007, 3), (1, 9, 70_001), (70_001, 5, 4), (120, 70, 301)])
 def test_many_short_sums_and_sums_over_several_axes(place, rng, shape, dtype):
     a = rng.integers(0, 99, shape).astype(dtype)
     for layout in LAYOUTS:
@@ -372,6 +372,48 @@ def test_shallow_products_wrap_and_are_checked(place, rng, shape, dtype):
         a[-2, 0] = b[0, -1] = math.isqrt(limits(dtype)[1]) + 1
         with pytest.raises(OverflowError, match=re.escape(f"entry {(m - 2, n - 1)}")):
             be.matmul(place(a, "c"), place(b, "c"), method="native")
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i4", "i8"])
+@pytest.mark.parametrize("shape", [(1501, 17, 1403), (523, 35, 577), (9001, 19, 29), (45, 33, 47)])
+def test_tiles_of_each_shape_wrap_and_are_checked(place, rng, shape, dtype):
+    m, k, n = shape
+    a, b = integers(rng, (m, k), dtype), integers(rng, (k, n), dtype)
+    out = place(np.zeros((m, n), dtype), "strided")
+    be.matmul(place(a, "fortran"), place(b, "offset"), out=out, overflow="wrap", method="native")
+    assert_same(fetched(out), a @ b)
+    if dtype != "?":
+        a, b = a % 2, b % 2
+        a[-2, 0] = b[0, -1] = math.isqrt(limits(dtype)[1]) + 1
+        with pytest.raises(OverflowError, match=re.escape(f"entry {(m - 2, n - 1)}")):
+            be.matmul(place(a, "c"), place(b, "c"), method="native")
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+@pytest.mark.parametrize("outlier", [2**31, 2**32 - 1, -(2**31) - 1, 2**40])
+def test_one_long_factor_among_those_of_32_bits(place, rng, dtype, outlier):
+    a, b = (integers(rng, shape, "i4").astype("i8") for shape in [(100, 50), (50, 90)])
+    a[0, 0], b[0, 0] = -(2**31), 2**31 - 1
+    a[70, 20] = b[40, 33] = outlier
+    a, b = a.astype(dtype), b.astype(dtype)
+    found = be.matmul(place(a, "c"), place(b, "c"), overflow="wrap", method="native")
+    assert_same(fetched(found), a @ b)
+
+
+@pytest.mark.parametrize("scheme", ["digits", "residues"])
+@pytest.mark.parametrize(("dtype", "high"), [("i4", 99), ("i4", None), ("u1", None), ("i8", 9999)])
+@pytest.mark.parametrize("shape", [(33, 2049, 48), (259, 4999, 17)])
+def test_deep_products_of_few_lines_fill_only_their_result(place, rng, shape, dtype, high, scheme):
+    m, k, n = shape
+    low = None if high is None else -high
+    a, b = integers(rng, (m, k), dtype, low, high), integers(rng, (k, n), dtype, low, high)
+    expected = np.full((m + 2, n + 32), 7, dtype)
+    room = place(expected, "c")
+    expected[1:-1, 16:-16] = a @ b
+    _overruled_matmul(
+        place(a, "c"), place(b, "c"), out=room[1:-1, 16:-16], overflow="wrap", scheme=scheme
+    )
+    assert_same(fetched(room), expected)
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u2", "f4", "i8"])
