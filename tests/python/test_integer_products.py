@@ -100,6 +100,17 @@ def test_partial_sums_that_overflow_and_cancel(device, rng, scheme, k):
     assert_same(result, np.full((3, 2), -42, "i1"))
 
 
+@pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8"])
+@pytest.mark.parametrize("bits", [20, 29, 31, 32, 64])
+def test_dot_products_that_leave_a_word_anywhere(device, rng, dtype, bits):
+    low, high = limits(dtype)
+    a, b = integers(rng, (2, 1, 700), dtype, max(low, -(2**bits)), min(high, 2**bits))
+    for layout in ("c", "strided", "reversed"):
+        x, y = laid_out(a, layout), laid_out(b.T, "reversed")
+        for result in ("i8", "u8"):
+            check(x, y, result, exact_product(x, y), device=device, scheme="direct")
+
+
 @pytest.mark.parametrize("scheme", ["direct", "digits", "residues"])
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_the_ends_of_each_type_fit_and_one_more_does_not(device, scheme, dtype):
