@@ -11,7 +11,7 @@
 #include "core/threads.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/kernels.hpp"
-#include "cpu/shallow.hpp"
+#include "cpu/one_pass.hpp"
 
 namespace breakeven::cpu {
 namespace {
@@ -133,8 +133,8 @@ void prepare_threads(const ConstMatrix& a, const ConstMatrix& b) {
 
 void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate,
                      Method method) {
-  if (method != Method::native && !accumulate && is_shallow(a, out))
-    return multiply_shallow(a, b, out);
+  if (method != Method::native && !accumulate && suits_one_pass(a, out))
+    return multiply_in_one_pass(a, b, out);
   const ThreadLimit limit(thread_count());
   prepare_threads(a, b);
   if (out.dtype == DType::float32) {

@@ -1,6 +1,8 @@
-#include "cpu/shallow.hpp"
+#include "cpu/one_pass.hpp"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "core/host_copy.hpp"
@@ -9,7 +11,7 @@
 #include "core/visit.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/shallow.cpp"
+#define HWY_TARGET_INCLUDE "cpu/one_pass.cpp"
 #include <hwy/foreach_target.h>
 
 #include <hwy/highway.h>
@@ -20,13 +22,21 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// Some rows of the result, in tiles that are `Vectors` wide. The last overlaps the one before.
-template <class Float, int Vectors, int... Slot>
+/// Longer sums are taken in parts, as in BLAS, which keeps them as accurate.
+constexpr int64_t plain_terms = 128;
+
+/// Some rows of the result, in tiles that are `Vectors` wide. The last tile overlaps the one
+/// before, and in a short row so does the last vector.
+template <class Float, int Vectors, bool IsDeep, int... Slot>
 HWY_INLINE void multiply_rows(const ConstMatrix a, const ConstMatrix terms, const Matrix out,
                               int64_t row, std::integer_sequence<int, Slot...> /*slots*/) {
   constexpr hn::ScalableTag<Float> d;
   constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(d));
   const int64_t width = lesser(lanes, out.cols);
+  const int64_t last = Vectors == 1 ? 0 : lesser((Vectors - 1) * lanes, out.cols - lanes);
+  const auto offset = [&](int slot) {
+    return slot % Vectors == Vectors - 1 ? last : slot % Vectors * lanes;
+  };
   // Masked stores are slow on AMD's cores. A whole vector may run on into rows still to be written.
   const auto last_row = row + static_cast<int64_t>(sizeof...(Slot)) - 1;
   const bool may_spill = out.row_stride == out.cols && (out.rows - last_row) * out.cols >= lanes;
@@ -35,16 +45,27 @@ HWY_INLINE void multiply_rows(const ConstMatrix a, const ConstMatrix terms, cons
     const Float* x = a.at<Float>(row, 0);
     const Float* y = terms.at<Float>(0, 0) + col;
     hn::Vec<decltype(d)> sums[sizeof...(Slot)];
-    ((sums[Slot] = hn::Zero(d)), ...);
-    for (int64_t p = 0; p < a.cols; ++p, x += a.col_stride, y += terms.row_stride) {
-      const auto first = Vectors == 1 ? hn::LoadN(d, y, width) : hn::LoadU(d, y);
-      const auto second = Vectors == 1 ? first : hn::LoadU(d, y + lanes);
-      ((sums[Slot] = hn::MulAdd(hn::Set(d, x[Slot / Vectors * a.row_stride]),
-                                Slot % Vectors == 0 ? first : second, sums[Slot])),
-       ...);
+    const auto add_terms = [&](auto& to, int64_t count) HWY_ATTR {
+      ((to[Slot] = hn::Zero(d)), ...);
+      for (int64_t p = 0; p < count; ++p, x += a.col_stride, y += terms.row_stride) {
+        const auto load = [&](int slot) HWY_ATTR {
+          return Vectors == 1 ? hn::LoadN(d, y, width) : hn::LoadU(d, y + offset(slot));
+        };
+        const hn::Vec<decltype(d)> factors[] = {load(0), load(1), load(2)};
+        ((to[Slot] = hn::MulAdd(hn::Set(d, x[Slot / Vectors * a.row_stride]),
+                                factors[Slot % Vectors], to[Slot])),
+         ...);
+      }
+    };
+    const int64_t part = IsDeep ? std::clamp(a.cols / 64, plain_terms, 4 * plain_terms) : a.cols;
+    add_terms(sums, part);
+    for (int64_t done = part; IsDeep && done < a.cols; done += part) {
+      hn::Vec<decltype(d)> more[sizeof...(Slot)];
+      add_terms(more, lesser(a.cols - done, part));
+      ((sums[Slot] = hn::Add(sums[Slot], more[Slot])), ...);
     }
     const auto target = [&](int slot) {
-      return out.at<Float>(row + slot / Vectors, 0) + col + slot % Vectors * lanes;
+      return out.at<Float>(row + slot / Vectors, 0) + col + offset(slot);
     };
     if (Vectors == 1 && width < lanes && !may_spill) {
       (hn::StoreN(sums[Slot], d, target(Slot), width), ...);
@@ -54,24 +75,29 @@ HWY_INLINE void multiply_rows(const ConstMatrix a, const ConstMatrix terms, cons
   }
 }
 
-/// From `row` on. Eight sums at a time keep the multipliers busy.
-template <class Float, int Vectors, int Rows = 8 / Vectors>
+/// From `row` on. Eight sums or more at a time keep the multipliers busy.
+template <class Float, int Vectors, bool IsDeep, int Rows = Vectors == 1 ? 8 : 4>
 void multiply_typed(const ConstMatrix& a, const ConstMatrix& terms, const Matrix& out,
                     int64_t row = 0) {
   for (; row + Rows <= a.rows; row += Rows)
-    multiply_rows<Float, Vectors>(a, terms, out, row,
-                                  std::make_integer_sequence<int, Vectors * Rows>());
-  if constexpr (Rows > 1) multiply_typed<Float, Vectors, Rows / 2>(a, terms, out, row);
+    multiply_rows<Float, Vectors, IsDeep>(a, terms, out, row,
+                                          std::make_integer_sequence<int, Vectors * Rows>());
+  if constexpr (Rows > 1) multiply_typed<Float, Vectors, IsDeep, Rows / 2>(a, terms, out, row);
 }
 
 void multiply_strip(const ConstMatrix& a, const ConstMatrix& terms, const Matrix& out) {
   visit_float(out.dtype, [&](auto tag) {
     using Float = BE_TYPE(tag);
     const auto lanes = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<Float>()));
-    // Pairs of vectors would compute much of a short row twice.
+    const auto multiply = [&]<int Vectors>() {
+      a.cols > plain_terms ? multiply_typed<Float, Vectors, true>(a, terms, out)
+                           : multiply_typed<Float, Vectors, false>(a, terms, out);
+    };
     const int64_t vectors = ceil_div(out.cols, lanes);
-    out.cols < 2 * lanes || vectors == 3 || vectors == 5 ? multiply_typed<Float, 1>(a, terms, out)
-                                                         : multiply_typed<Float, 2>(a, terms, out);
+    if (vectors == 1) return multiply.template operator()<1>();
+    // The width that computes less twice.
+    round_up(vectors, 3) <= round_up(vectors, 2) ? multiply.template operator()<3>()
+                                                 : multiply.template operator()<2>();
   });
 }
 
@@ -89,13 +115,20 @@ HWY_EXPORT(multiply_strip);
 
 /// A strip of B stays in the second-level cache.
 constexpr int64_t strip_bytes = 128 * kibibyte;
+constexpr int64_t narrow_bytes = 256;
 constexpr int64_t small_bytes = 16 * kibibyte;
+
+/// Odd numbers of cache lines keep rows out of each other's cache sets.
+int64_t pitch_for(int64_t row_bytes) {
+  if (row_bytes < cache_line) return static_cast<int64_t>(std::bit_ceil<uint64_t>(row_bytes));
+  return round_up(row_bytes, cache_line) | cache_line;
+}
 
 void multiply_in_strips(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
   const int64_t bytes = size_of(out.dtype);
-  const int64_t strips = ceil_div(b.bytes(), strip_bytes);
-  // Odd numbers of cache lines keep rows out of each other's cache sets.
-  const int64_t pitch = round_up(ceil_div(b.rows, strips) * bytes, 2 * cache_line) + cache_line;
+  const bool is_narrow = b.rows * bytes <= narrow_bytes;
+  const int64_t strips = is_narrow ? 1 : ceil_div(b.bytes(), strip_bytes);
+  const int64_t pitch = pitch_for(ceil_div(b.rows, strips) * bytes);
   // A's columns may share cache sets, so they are turned into rows, a band at a time.
   const int64_t band = a.is_row_major() ? a.rows : lesser<int64_t>(a.rows, 64);
   const int64_t room = (pitch + (a.is_row_major() ? 0 : band * bytes)) * a.cols;
@@ -122,15 +155,17 @@ void multiply_in_strips(const ConstMatrix& a, const ConstMatrix& b, const Matrix
 
 }  // namespace
 
-bool is_shallow(const ConstMatrix& a, const Matrix& out) {
+bool suits_one_pass(const ConstMatrix& a, const Matrix& out) {
   // The passes that this spares cost more where the result outgrows the cache.
   int64_t most_terms = out.bytes() >= 4 * mebibyte ? 64 : 32;
-  // A narrow result does not repay packing A. Longer plain sums would be less accurate than BLAS's.
-  if (out.cols * size_of(out.dtype) <= 256 && out.rows >= 32 && a.is_row_major()) most_terms = 256;
+  // A narrow result does not repay packing A, as long as B stays in the cache.
+  const int64_t row_bytes = out.cols * size_of(out.dtype);
+  if (row_bytes <= narrow_bytes && row_bytes > 0 && out.rows >= 32 && a.is_row_major())
+    most_terms = row_bytes <= 192 ? mebibyte / row_bytes : 256;
   return a.cols > 0 && a.cols <= most_terms && lesser(out.rows, out.cols) > 1;
 }
 
-void multiply_shallow(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
+void multiply_in_one_pass(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
   isa();  // limits the choice of kernel
   if (b.row_stride == 1 && a.bytes() + b.bytes() + out.bytes() <= small_bytes)
     return HWY_DYNAMIC_DISPATCH(multiply_strip)(a, b.transposed(), out);

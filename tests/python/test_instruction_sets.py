@@ -16,7 +16,7 @@ def run_product_tests(device, environment):
     chosen = "saturate or accumulator or tiles or cancel or offsets or ends or direct_kernels"
     if device == "cpu":
         files.append("test_layouts.py")
-        chosen += " or shallow_float or each_shape_of_tile"
+        chosen += " or narrow_float or each_shape_of_tile"
     done = subprocess.run(
         [
             sys.executable,

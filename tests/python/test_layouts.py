@@ -160,6 +160,10 @@ def test_direct_products_in_each_shape_of_tile(place, rng, stack, shape, dtype):
         (2, 1, 16),
         (3, 32, 33),
         (301, 256, 29),
+        (37, 129, 9),
+        (45, 1000, 21),
+        (39, 700, 41),
+        (33, 20_011, 5),
         (79, 18, 2),
         (65, 9, 3),
         (4099, 7, 7),
@@ -171,7 +175,7 @@ def test_direct_products_in_each_shape_of_tile(place, rng, stack, shape, dtype):
         (1031, 64, 1029),
     ],
 )
-def test_shallow_float_products_on_the_cpu(rng, shape, dtype):
+def test_shallow_and_narrow_float_products_on_the_cpu(rng, shape, dtype):
     m, k, n = shape
     a, b = (rng.integers(-9, 9, each).astype(dtype) for each in [(m, k), (k, n)])
     a[-1, 0], b[0, -1] = np.inf, 0
@@ -183,6 +187,17 @@ def test_shallow_float_products_on_the_cpu(rng, shape, dtype):
             be.matmul(laid_out(a, first), laid_out(b, second), out=room[:m, :n], device="cpu")
             padded = np.pad(expected, [(0, 8), (0, margin)], constant_values=7)
             np.testing.assert_array_equal(room, padded)
+
+
+@pytest.mark.parametrize("shape", [(200, 1000, 13), (200, 5000, 40), (100, 131_000, 2)])
+def test_narrow_float_products_are_as_accurate_as_blas(rng, shape):
+    m, k, n = shape
+    a, b = rng.random((m, k), "f4"), rng.random((k, n), "f4")
+    exact = a.astype("f8") @ b
+    # What sums in parts of 256 terms lose, as BLAS takes them. One long sum would lose far more.
+    allowed = 2**-24 * (1 + math.sqrt(k / 256)) / 2
+    error = np.linalg.norm(be.matmul(a, b, device="cpu") - exact)
+    assert error <= allowed * np.linalg.norm(exact)
 
 
 @pytest.mark.parametrize("shape", [(3, 3, 3), (7, 7, 1), (1, 256, 1), (24, 24, 1), (9, 9, 9)])
