@@ -158,10 +158,14 @@ void multiply_in_strips(const ConstMatrix& a, const ConstMatrix& b, const Matrix
 bool suits_one_pass(const ConstMatrix& a, const Matrix& out) {
   // The passes that this spares cost more where the result outgrows the cache.
   int64_t most_terms = out.bytes() >= 4 * mebibyte ? 64 : 32;
-  // A narrow result does not repay packing A, as long as B stays in the cache.
+  // A narrow result does not repay packing A.
   const int64_t row_bytes = out.cols * size_of(out.dtype);
-  if (row_bytes <= narrow_bytes && row_bytes > 0 && out.rows >= 32 && a.is_row_major())
-    most_terms = row_bytes <= 192 ? mebibyte / row_bytes : 256;
+  if (row_bytes <= narrow_bytes && row_bytes > 0 && out.rows >= 32 && a.is_row_major()) {
+    // Each thread copies B, which must stay in its cache. OpenBLAS catches up sooner with AVX-512.
+    const bool takes_deep = out.rows >= 32 * thread_count() &&
+                            row_bytes <= (isa().vector == VectorIsa::avx512 ? 64 : 192);
+    most_terms = takes_deep ? mebibyte / row_bytes : 256;
+  }
   return a.cols > 0 && a.cols <= most_terms && lesser(out.rows, out.cols) > 1;
 }
 
