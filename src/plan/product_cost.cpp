@@ -30,15 +30,16 @@ double library_seconds(const Rates& rates, const Extents& size, double rate, boo
 }
 
 /// Pairs of multiprocessors take whole squares, or slices of them. Storing one takes as long as 256
-/// of its depth. Reducing it first takes longer, and so does adding it to a cleared result.
+/// of its depth, and adding it to a cleared result four times that.
 double fused_seconds(const ProductPlan& plan, const Rates& rates, const Extents& size,
                      int64_t plane_depth) {
   const int64_t pairs = greater(1, rates.units / 2);
   const int64_t squares = plan.joined() * fused_squares(size.m, size.n);
   const bool reduces = plan.form == PlanesJob::Form::residues;
   const int slices = reduces ? 1 : fused_slices(rates.units, squares, plane_depth);
-  const int64_t storing = slices > 1 ? 1024 : reduces ? 448 : 256;
-  const Extents square{fused_edge, size.k / slices + storing, fused_edge};
+  // A shallow square takes longer to reduce than to multiply.
+  const int64_t depth = greater<int64_t>(size.k / slices, reduces ? 320 : 0);
+  const Extents square{fused_edge, depth + (slices > 1 ? 1024 : 256), fused_edge};
   return real(round_up(squares * slices, pairs)) * square.multiply_adds() / rates.int8;
 }
 

@@ -39,10 +39,14 @@ TEST(Planner, TakesTheFewestProductsForTheValues) {
 }
 
 TEST(Planner, MultipliesSmallAndThinShapesDirectly) {
-  for (const Extents size : {Extents{8, 8, 8}, {8192, 8192, 1}, {1, 1 << 20, 1}, {9999, 2, 9999}}) {
+  for (const Extents size :
+       {Extents{8, 8, 8}, {8192, 8192, 1}, {1, 1 << 20, 1}, {9999, 2, 9999}, {8191, 24, 8191}}) {
     EXPECT_EQ(plan_integers(task_for(size, DType::int64, h100()), {0, 999}, {0, 999}).scheme,
               Scheme::direct);
   }
+  const Range whole = range_of(DType::int64);
+  const ProductTask shallow = task_for({4093, 48, 4093}, DType::int64, h100(), true);
+  EXPECT_EQ(plan_integers(shallow, whole, whole).scheme, Scheme::direct);
 }
 
 TEST(Planner, SlicesDeepProductsOfFewLinesForTheInt8Engine) {
@@ -70,12 +74,14 @@ TEST(Planner, TakesStrassensStepOnlyForLargeProductsThatWrap) {
 }
 
 TEST(Planner, GuardsFloatsOnlyWhereTheEngineWins) {
-  const auto is_guarded = [](int64_t n, const Rates& rates) {
-    const ProductTask task = task_for({n, n, n}, DType::float32, rates);
+  const auto is_guarded = [](int64_t n, const Rates& rates, DType dtype = DType::float32) {
+    const ProductTask task = task_for({n, n, n}, dtype, rates);
     return is_worth_guarding(task, plan_native(task));
   };
   EXPECT_TRUE(is_guarded(4096, h100()));
   EXPECT_FALSE(is_guarded(512, h100()));
+  EXPECT_TRUE(is_guarded(6000, h100(), DType::float64));
+  EXPECT_FALSE(is_guarded(2048, h100(), DType::float64));
   EXPECT_FALSE(is_guarded(4096, cpu_with("AVX-512", "VNNI")));
 }
 
