@@ -3,6 +3,7 @@
 
 #include "core/threads.hpp"
 #include "cpu/deliver.hpp"
+#include "cpu/flagged_sum.hpp"
 #include "cpu/kernels.hpp"
 
 namespace breakeven::cpu {
@@ -125,12 +126,34 @@ bool is_narrow(const DirectJob& job) {
   return job.b.rows > 4 && job.b.rows <= narrow_cols && job.a.cols <= narrow_depth;
 }
 
+/// Calls store as multiply_tiny does. False where a sum of this matrix leaves a word.
+template <class Element>
+bool multiply_flagged(const ConstMatrix a, const ConstMatrix b, int64_t matrix, const auto& store) {
+  for (int64_t row = 0; row < a.rows; ++row) {
+    for (int64_t col = 0; col < b.rows; ++col) {
+      const auto [sum, terms] = FlaggedSum::of(a.at<Element>(row, 0), a.col_stride,
+                                               b.at<Element>(col, 0), b.col_stride, a.cols);
+      if (terms < a.cols) return false;
+      store(matrix, row, col, sum);
+    }
+  }
+  return true;
+}
+
 template <class Element>
 int64_t multiply_tiny_integers(const DirectJob& job, const Batch batch, int64_t first,
                                int64_t last) {
   const Sink sink = job.sink;
   int64_t first_overflow = no_overflow;
   const auto multiply = [&](const auto& store) {
+    if (job.words > 1) {
+      for (int64_t matrix = first; matrix < last; ++matrix) {
+        if (!multiply_flagged<Element>(job.a.moved(matrix * batch.a_stride),
+                                       job.b.moved(matrix * batch.b_stride), matrix, store))
+          first_overflow = lesser(first_overflow, multiply_direct(batch.job(job, matrix)));
+      }
+      return;
+    }
     if (!is_narrow(job))
       return multiply_tiny<Element, uint64_t>(job.a, job.b, batch, first, last, store);
     vectorized([&](auto bytes) {
@@ -150,6 +173,12 @@ int64_t multiply_tiny_integers(const DirectJob& job, const Batch batch, int64_t 
 
 }  // namespace
 
+bool takes_flagged_sums(const ConstMatrix& a, const ConstMatrix& b, DType result) {
+  return a.dtype == result && b.dtype == result &&
+         (b.rows == 1 ? a.is_row_major() || work_of(a, b) <= tiny_work
+                      : b.rows <= 4 && work_of(a, b) <= tiny_work);
+}
+
 int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch) {
   const int64_t work = work_of(job.a, job.b);
   const bool is_tiny = (work <= tiny_work || is_narrow(job) ||
@@ -158,7 +187,7 @@ int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch) {
                        job.a.dtype == job.sink.out.dtype;
   FirstOverflow overflow;
   share(batch, work, [&](int64_t first, int64_t last) {
-    if (is_tiny)
+    if (is_tiny || (job.words > 1 && takes_flagged_sums(job.a, job.b, job.sink.out.dtype)))
       return overflow.report(visit_integer(job.a.dtype, [&](auto tag) {
         return multiply_tiny_integers<BE_TYPE(tag)>(job, batch, first, last);
       }));

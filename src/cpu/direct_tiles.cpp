@@ -6,6 +6,7 @@
 #include "core/host_copy.hpp"
 #include "cpu/blocked.hpp"
 #include "cpu/deliver.hpp"
+#include "cpu/flagged_sum.hpp"
 #include "cpu/gather.hpp"
 
 namespace breakeven::cpu {
@@ -200,12 +201,10 @@ int64_t dot_product(const DirectJob& job) {
                       [&](int64_t row, int64_t col) { return sums[row * job.b.rows + col]; });
 }
 
-/// One entry with a wide sum. Copying and bounding its terms would cost more than multiplying them,
-/// so the processor's flags tell where one word does not do.
+/// One entry with a wide sum, read where it lies.
 template <class Element>
 int64_t wide_dot(const DirectJob& job) {
   constexpr bool is_signed = !std::is_same_v<Element, uint64_t>;
-  using Word = std::conditional_t<is_signed, int64_t, uint64_t>;
   const int64_t a_step = job.a.col_stride;
   const int64_t b_step = job.b.col_stride;
   Accumulator total{};
@@ -213,19 +212,9 @@ int64_t wide_dot(const DirectJob& job) {
     const Element* a = job.a.at<Element>(0, first);
     const Element* b = job.b.at<Element>(0, first);
     const int64_t count = lesser(chunk_depth, job.a.cols - first);
-    Word sum = 0;
-    int64_t p = 0;
-#pragma GCC unroll 4
-    for (; p < count; ++p) {
-      Word next = 0;
-      if (__builtin_mul_overflow(Word{value_of(a[p * a_step])}, Word{value_of(b[p * b_step])},
-                                 &next) ||
-          __builtin_add_overflow(sum, next, &next)) [[unlikely]]
-        break;
-      sum = next;
-    }
-    total += Accumulator::from_bits(sum, is_signed);
-    for (; p < count; ++p)
+    const auto [sum, terms] = FlaggedSum::of(a, a_step, b, b_step, count);
+    total += Accumulator::from_bits(sum);
+    for (int64_t p = terms; p < count; ++p)
       total.add_product(value_of(a[p * a_step]), is_signed, value_of(b[p * b_step]), is_signed);
   }
   return deliver_rows(job.sink, 0, 1, [&](int64_t, int64_t) { return total; });

@@ -32,6 +32,8 @@ bool stops_at_true_terms(const ConstMatrix& a, const ConstMatrix& b, DType resul
 constexpr int64_t tiny_float_work = 150;
 void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                            const Batch& batch, Method method);
+/// Whether a stack of these is multiplied in wide sums for less than a scan would cost.
+bool takes_flagged_sums(const ConstMatrix& a, const ConstMatrix& b, DType result);
 int64_t multiply_direct_batch(const DirectJob& job, const Batch& batch);
 
 /// As multiply_planes, for CPUs on which oneDNN saturates.

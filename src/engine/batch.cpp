@@ -98,7 +98,9 @@ void multiply_integers(Backend& backend, const BatchedProduct& product, bool wra
   };
   const auto fits_doubles = [&] { return ProductBound(ranges[0], ranges[1], k).fits_doubles(); };
   std::array<Buffer, 2> memory;
-  if (sums.words > 1 || (!fits_doubles() && suits_doubles())) {
+  const bool is_flagged =
+      !rates.is_gpu && cpu::takes_flagged_sums(first_of(a), first_of(b), out.dtype);
+  if (sums.words > 1 ? !is_flagged : !fits_doubles() && suits_doubles()) {
     const auto flat = [&](ConstView& stack, Buffer& room) {
       ConstMatrix lines = first_of(stack);
       lines.rows *= stack.shape[0];

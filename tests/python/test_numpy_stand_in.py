@@ -69,6 +69,27 @@ def test_stacks_are_exact_or_fail(device, shapes, dtype, result, layout, shift, 
             be.matmul(a, b, dtype=result, device=device)
 
 
+@pytest.mark.parametrize("dtype", ["i4", "i8", "u8"])
+@pytest.mark.parametrize("shape", [(7, 7, 1), (3, 4, 3), (5, 200, 1)])
+def test_a_few_matrices_of_a_stack_need_more_than_a_word(rng, dtype, shape):
+    m, k, n = shape
+    a, b = integers(rng, (900, m, k), dtype, 0, 99), integers(rng, (900, k, n), dtype, 0, 99)
+    most = np.iinfo(dtype).max
+    a[300, 1], b[300] = 0, 1
+    if dtype == "u8":
+        a[300, 1, 2] = most
+    else:
+        a[300, 1, :4], b[300, :4] = [most, most, -most, -most], most
+        a[300, ::2], a[300, 3::2] = 0, 0
+    for layout in ("c", "offset"):
+        found = be.matmul(laid_out(a, layout), b, device="cpu")
+        assert_same(found, exact_product(a, b).astype(dtype))
+    for matrix in (700, 500):
+        a[matrix, 2], b[matrix] = most, 2 if matrix == 500 else most
+        with pytest.raises(OverflowError, match=re.escape(f"entry {(matrix, 2, 0)}")):
+            be.matmul(a, b, device="cpu")
+
+
 @pytest.mark.parametrize("dtype", ["?", "i2", "i4", "u8", "f4", "f8"])
 @pytest.mark.parametrize(
     "shape",
