@@ -129,7 +129,7 @@ __device__ void store_rows(const Work& work, Shared& shared, const Sums& sums, i
   // Atomic additions take one entry each, and are quickest where a warp's lie side by side.
   using Piece = std::conditional_t<IsSliced, int32_t, int4>;
   constexpr int lanes_per_run = lesser<int>(warp_size, run_bytes / sizeof(Piece));
-  constexpr int piece_length = sizeof(Piece) / sizeof(Element);
+  constexpr int piece_length = IsSliced ? 1 : 16 / sizeof(Element);
   const int warp = threadIdx.x / warp_size;
   const int lane = threadIdx.x % warp_size;
   auto& runs = shared.runs[warp];

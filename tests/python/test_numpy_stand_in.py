@@ -85,6 +85,7 @@ def test_a_few_matrices_of_a_stack_need_more_than_a_word(rng, dtype, shape):
         found = be.matmul(laid_out(a, layout), b, device="cpu")
         assert_same(found, exact_product(a, b).astype(dtype))
     for matrix in (700, 500):
+        a[matrix] = 0
         a[matrix, 2], b[matrix] = most, 2 if matrix == 500 else most
         with pytest.raises(OverflowError, match=re.escape(f"entry {(matrix, 2, 0)}")):
             be.matmul(a, b, device="cpu")
