@@ -163,7 +163,7 @@ bool suits_one_pass(const ConstMatrix& a, const Matrix& out) {
   if (row_bytes <= narrow_bytes && row_bytes > 0 && out.rows >= 32 && a.is_row_major()) {
     // Each thread copies B, which must stay in its cache. OpenBLAS catches up sooner with AVX-512.
     const bool takes_deep = out.rows >= 32 * thread_count() &&
-                            row_bytes <= (isa().vector == VectorIsa::avx512 ? 64 : 192);
+                            row_bytes <= (isa().vector == VectorIsa::avx512 ? 64 : 128);
     most_terms = takes_deep ? mebibyte / row_bytes : 256;
   }
   return a.cols > 0 && a.cols <= most_terms && lesser(out.rows, out.cols) > 1;

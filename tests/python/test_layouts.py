@@ -162,7 +162,7 @@ def test_direct_products_in_each_shape_of_tile(place, rng, stack, shape, dtype):
         (301, 256, 29),
         (37, 129, 9),
         (525, 1000, 13),
-        (71, 700, 41),
+        (71, 700, 23),
         (519, 9001, 5),
         (79, 18, 2),
         (65, 9, 3),
@@ -189,7 +189,7 @@ def test_shallow_and_narrow_float_products_on_the_cpu(rng, shape, dtype):
             np.testing.assert_array_equal(room, padded)
 
 
-@pytest.mark.parametrize("shape", [(200, 1000, 13), (200, 5000, 40), (100, 131_000, 2)])
+@pytest.mark.parametrize("shape", [(200, 1000, 13), (200, 5000, 30), (100, 131_000, 2)])
 def test_narrow_float_products_are_as_accurate_as_blas(rng, shape):
     m, k, n = shape
     a, b = rng.random((m, k), "f4"), rng.random((k, n), "f4")
