@@ -55,7 +55,7 @@ TileCost direct_cost(const ProductPlan& plan, const ProductTask& task, const Ext
     // Thin products get by with one word wherever the values allow.
     if (few <= 3) {
       worked.k = tile.k + 4;
-      rate = plan.words > 1 ? 0.6 * dot_rate : dot_rate;
+      rate = dot_rate * (plan.words > 1 ? 0.6 : plan.words == 1 ? 1 : 2.2);
     }
   } else if (const DirectKernel kernel = direct_kernel_for(tile.m, tile.k, tile.n, plan.words);
              kernel == DirectKernel::shallow) {
@@ -119,8 +119,10 @@ TileCost planes_cost(const ProductPlan& plan, const ProductTask& task, const Ext
   const double effort = plan.scheme == Scheme::digits ? 0.25 : 1;
   const auto prepare = [&](int64_t lines, DType type, int64_t plane_bytes) {
     const double offsets = plan.has_offsets() ? rates.pass(real(plane_bytes)) : 0;
+    // A CPU first gathers the elements, and its library packs the planes again.
+    const double gathered = rates.is_gpu ? 0 : 0.75 * real(lines * tile.k);
     return offsets + rates.pass(real(lines * tile.k * size_of(type) + plane_bytes),
-                                effort * real(plane_bytes) / rates.plane_elements);
+                                (gathered + effort * real(plane_bytes)) / rates.plane_elements);
   };
   cost.prepare_a = prepare(tile.m, task.a, cost.scratch.a);
   cost.prepare_b = prepare(tile.n, task.b, cost.scratch.b);

@@ -49,6 +49,16 @@ TEST(Planner, MultipliesSmallAndThinShapesDirectly) {
   EXPECT_EQ(plan_integers(shallow, whole, whole).scheme, Scheme::direct);
 }
 
+TEST(Planner, LeavesThinProductsOfBytesWholeOnACpu) {
+  const Range whole = range_of(DType::int8);
+  for (const Rates& rates : {cpu_with("AVX2", "none"), cpu_with("AVX-512", "VNNI")}) {
+    for (const int64_t rows : {1, 2, 3, 8}) {
+      const ProductTask task = task_for({rows, 700, 3000}, DType::int8, rates, true);
+      EXPECT_EQ(plan_integers(task, whole, whole).scheme, Scheme::direct) << rows;
+    }
+  }
+}
+
 TEST(Planner, SlicesDeepProductsOfFewLinesForTheInt8Engine) {
   const auto plan = [](const Extents& size, std::optional<Scheme> scheme) {
     return plan_integers(task_for(size, DType::int64, h100()), {0, 99}, {0, 99}, scheme);
