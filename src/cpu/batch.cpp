@@ -174,7 +174,8 @@ int64_t multiply_tiny_integers(const DirectJob& job, const Batch batch, int64_t 
 }  // namespace
 
 bool takes_flagged_sums(const ConstMatrix& a, const ConstMatrix& b, DType result) {
-  return a.dtype == result && b.dtype == result &&
+  // The shortest sums have unrolled loops, which repay the scan.
+  return a.dtype == result && b.dtype == result && a.cols > 4 &&
          (b.rows == 1 ? a.is_row_major() || work_of(a, b) <= tiny_work
                       : b.rows <= 4 && work_of(a, b) <= tiny_work);
 }

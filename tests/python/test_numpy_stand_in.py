@@ -70,7 +70,7 @@ def test_stacks_are_exact_or_fail(device, shapes, dtype, result, layout, shift, 
 
 
 @pytest.mark.parametrize("dtype", ["i4", "i8", "u8"])
-@pytest.mark.parametrize("shape", [(7, 7, 1), (3, 4, 3), (5, 200, 1)])
+@pytest.mark.parametrize("shape", [(7, 7, 1), (3, 5, 3), (5, 200, 1)])
 def test_a_few_matrices_of_a_stack_need_more_than_a_word(rng, dtype, shape):
     m, k, n = shape
     a, b = integers(rng, (900, m, k), dtype, 0, 99), integers(rng, (900, k, n), dtype, 0, 99)
