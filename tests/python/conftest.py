@@ -8,6 +8,7 @@ import breakeven as be
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from support import laid_out
 
 settings.register_profile(
     "seeded",
@@ -54,6 +55,12 @@ def torch(gpu):
 def _nvcc():
     if not shutil.which(os.environ.get("CUDACXX", "nvcc")):
         pytest.skip("needs nvcc")
+
+
+@pytest.fixture
+def place(device, request):
+    move = request.getfixturevalue("cupy").asarray if device == "gpu" else np.asarray
+    return lambda array, layout: laid_out(array, layout, move)
 
 
 @pytest.fixture

@@ -45,6 +45,10 @@ def laid_out(array, layout, move=np.asarray):
     return move(room)[part]
 
 
+def fetched(array):
+    return array if isinstance(array, np.ndarray | np.generic) else array.get()
+
+
 def as_python_integers(array):
     array = np.asarray(array)
     return (array.astype(np.uint8) if array.dtype == bool else array).astype(object)

@@ -15,7 +15,7 @@ def run_product_tests(device, environment):
     files = ["test_integer_products.py"]
     chosen = "saturate or accumulator or tiles or cancel or offsets or ends or direct_kernels"
     if device == "cpu":
-        files.append("test_layouts.py")
+        files.append("test_product_layouts.py")
         chosen += " or narrow_float or each_shape_of_tile"
     done = subprocess.run(
         [
