@@ -44,12 +44,8 @@ __global__ void __launch_bounds__(block_size)
   if (mine >= kept.rows || place >= step) return;
   int64_t line = int64_t{blockIdx.x / passing.bands} * step * passing.groups * group + place;
   if (line >= passed.rows) return;
-  const auto steps_within = [](int64_t lines, unsigned stride, int most) {
-    return static_cast<int>(
-        (static_cast<unsigned>(lesser<int64_t>(lines, most * stride)) + stride - 1) / stride);
-  };
-  const int kept_count = steps_within(kept.rows - mine, across, Kept);
-  int remaining = steps_within(passed.rows - line, step, passing.groups * group);
+  const int kept_count = steps_within(kept.rows - mine, Kept * across, 0, across);
+  int remaining = steps_within(passed.rows - line, passing.groups * group * step, 0, step);
 
   for (; remaining > 0; remaining -= group, line += group * step) {
     Sum<Words> sums[Kept][group];

@@ -75,6 +75,11 @@ struct Slicing {
   }
 };
 
+/// How many of first, first + step, ... lie within both `side` and the `remaining` lines.
+__device__ inline int steps_within(int64_t remaining, int side, int first, int step) {
+  return (static_cast<int>(lesser<int64_t>(remaining, side)) - first + step - 1) / step;
+}
+
 /// Reads `Count` elements from (line, col) in equal steps. Those from `valid` on are zero.
 template <int Count, class Word>
 __device__ void load_words(const ConstMatrix& lines, int64_t line, int64_t col, int64_t step,

@@ -48,11 +48,6 @@ void visit_tile_shape(const Queue& queue, const DirectJob& job, int64_t copies,
   visitor(SmallTile());
 }
 
-/// How many of first, first + step, ... lie within a tile's `side` and the `remaining` lines.
-__device__ inline int steps_within(int64_t remaining, int side, int first, int step) {
-  return (static_cast<int>(lesser<int64_t>(remaining, side)) - first + step - 1) / step;
-}
-
 /// A thread's share of a tile of lines on its way to shared memory, where it is [col][line].
 template <class Word, int Lines>
 struct TileLoader {

@@ -131,16 +131,18 @@ def test_large_shapes_against_cupy(cupy, shape, dtype, high):
         assert bool((_overruled_matmul(a, b, overflow="wrap", scheme=scheme)[0] == expected).all())
 
 
-def test_rows_more_than_2_to_the_31_bytes_apart(cupy, rng):
-    values = rng.integers(0, 9, (2, 64))
-    for dtype in ("i4", "f4"):
-        far = cupy.zeros((2, 2**29 + 64), dtype)
-        far[:, :64] = cupy.asarray(values)
-        be.matmul(far[:, :64], cupy.ones((64, 16), dtype), out=far[:, 64:80])
-        out = cupy.zeros((2, 2**29 + 64), dtype)[:, :16]
-        _overruled_matmul(far[:, :64], cupy.ones((64, 16), dtype), out=out, scheme="digits")
-        assert (values.sum(axis=1) == out.get().T).all()
-        assert (values.sum(axis=1) == far[:, 64:80].get().T).all()
+@pytest.mark.parametrize("dtype", ["i4", "f4"])
+@pytest.mark.parametrize("k", [64, 4096], ids=["whole", "sliced"])
+def test_rows_more_than_2_to_the_31_bytes_apart(cupy, rng, dtype, k):
+    values = rng.integers(0, 9, (2, k))
+    far, out = (cupy.full((2, 2**29 + 64), 7, dtype) for _ in range(2))
+    far[:, :k] = cupy.asarray(values)
+    ones = cupy.ones((k, 16), dtype)
+    be.matmul(far[:, :k], ones, out=far[:, k : k + 16])
+    _overruled_matmul(far[:, :k], ones, out=out[:, :16], scheme="digits")
+    assert (values.sum(axis=1) == far[:, k : k + 16].get().T).all()
+    assert (values.sum(axis=1) == out[:, :16].get().T).all()
+    assert bool((out[:, 16:] == 7).all())
 
 
 def test_work_queued_on_a_cupy_stream_comes_first(cupy):
