@@ -62,7 +62,7 @@ Rates estimate_rates(const GpuInfo& gpu) {
           .memory = 0.85 * gpu.peak_bytes_per_second,
           .int8 = 0.65 * cycles * int8_per_cycle(capability),
           .float32 = 0.76 * float32_peak,
-          .float64 = 0.88 * float64_peak,
+          .float64 = 0.8 * float64_peak,
           .direct32 = 44 * cycles,
           .direct64 = 12 * cycles,
           .direct_wide = 2.5 * cycles,

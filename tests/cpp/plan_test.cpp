@@ -90,8 +90,9 @@ TEST(Planner, GuardsFloatsOnlyWhereTheEngineWins) {
   };
   EXPECT_TRUE(is_guarded(4096, h100()));
   EXPECT_FALSE(is_guarded(512, h100()));
-  EXPECT_TRUE(is_guarded(6000, h100(), DType::float64));
-  EXPECT_FALSE(is_guarded(2048, h100(), DType::float64));
+  for (const int64_t n : {4096, 4500, 5000, 5500, 6000})
+    EXPECT_TRUE(is_guarded(n, h100(), DType::float64)) << n;
+  for (const int64_t n : {2048, 3000}) EXPECT_FALSE(is_guarded(n, h100(), DType::float64)) << n;
   EXPECT_FALSE(is_guarded(4096, cpu_with("AVX-512", "VNNI")));
 }
 
