@@ -3,23 +3,23 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "ops/machine.hpp"
 #include "report/terminal.hpp"
 
 namespace breakeven::cli {
 
 int run_calibrate(const std::string& json) {
-  if (!json.empty()) io::check_writable(json);
+  if (!json.empty()) check_writable(json);
   const std::filesystem::path path = profile_path();
   std::error_code reported_below;
   std::filesystem::create_directories(path.parent_path(), reported_below);
-  io::check_writable(path);
+  check_writable(path);
 
   const Profile profile = measure::calibrate();
-  io::write_file(path, to_json(profile));
-  if (json != "-") io::write_file("-", report::to_text(profile));
-  if (!json.empty()) io::write_file(json, to_json(profile));
+  write_file(path, to_json(profile));
+  if (json != "-") write_file("-", report::to_text(profile));
+  if (!json.empty()) write_file(json, to_json(profile));
   fmt::print(stderr, "Stored in {}.\n", path.string());
   return 0;
 }

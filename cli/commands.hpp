@@ -24,15 +24,20 @@ struct CallArguments {
   std::string method = "auto";
   std::optional<bool> size_line;
   std::optional<bool> header;
+  std::optional<bool> labels;
+  std::optional<bool> empty_rows;
   std::string decimal;
+  std::string delimiter;
   bool is_strict = false;
 
   Options options() const;
 
-  Array load(const std::string& path) const;
+  /// Refuses a file that `output` would replace, if the matrix is not all that it holds.
+  Array load(const std::string& path, const std::string& output = "") const;
 
   /// Refuses a wrong count of files.
-  std::vector<Array> load(Op op, const std::vector<std::string>& files) const;
+  std::vector<Array> load(Op op, const std::vector<std::string>& files,
+                          const std::string& output = "") const;
 };
 
 struct OperationArguments {

@@ -1,5 +1,5 @@
 #include "commands.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "report/json.hpp"
 #include "report/terminal.hpp"
 
@@ -7,8 +7,8 @@ namespace breakeven::cli {
 
 int run_devices(const std::string& json) {
   const Machine machine = devices();
-  if (json != "-") io::write_file("-", report::to_text(machine));
-  if (!json.empty()) io::write_file(json, report::to_json(machine));
+  if (json != "-") write_file("-", report::to_text(machine));
+  if (!json.empty()) write_file(json, report::to_json(machine));
   return 0;
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <breakeven/breakeven.hpp>
@@ -34,14 +35,17 @@ void add_data_options(CLI::App& command, CallArguments& arguments, const char* d
            "What an integer that does not fit does");
   const char* group = "Where a file can be read in two ways";
   const auto yes_or_no = CLI::IsMember({"yes", "no"}).description("");
-  add_word(command, "--size-line", arguments.size_line, "yes|no",
-           "Whether it starts with 'rows cols'")
-      ->group(group)
-      ->check(yes_or_no);
-  add_word(command, "--header", arguments.header, "yes|no", "Whether its first row holds names")
-      ->group(group)
-      ->check(yes_or_no);
+  const auto add_question = [&](const char* name, std::optional<bool>& answer, const char* help) {
+    add_word(command, name, answer, "yes|no", help)->group(group)->check(yes_or_no);
+  };
+  add_question("--size-line", arguments.size_line, "Whether it starts with 'rows cols'");
+  add_question("--header", arguments.header, "Whether its first row holds names");
+  add_question("--labels", arguments.labels, "Whether its first column holds names");
+  add_question("--empty-rows", arguments.empty_rows, "Whether rows of empty cells are rows of NaN");
   add_word(command, "--decimal", arguments.decimal, "point|comma", "Its decimal mark")
+      ->group(group);
+  add_word(command, "--delimiter", arguments.delimiter, "comma|semicolon|tab|space|bar|none",
+           "What separates its cells")
       ->group(group);
 }
 
@@ -195,6 +199,12 @@ int fail(const char* message, int status) {
 
 int main(int argc, char** argv) {
   using namespace breakeven;
+  std::signal(SIGBUS, [](int) {
+    constexpr std::string_view message =
+        "breakeven: a .npy file was cut short while it was in use\n";
+    std::ignore = write(STDERR_FILENO, message.data(), message.size());
+    _exit(cli::exit_bad_input);
+  });
   try {
     return cli::run(argc, argv);
   } catch (const cli::Interrupted&) {

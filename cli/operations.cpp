@@ -3,7 +3,7 @@
 
 #include <breakeven/files.hpp>
 #include "commands.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "io/numbers.hpp"
 #include "io/writer.hpp"
 #include "measure/questions.hpp"
@@ -16,7 +16,7 @@ namespace {
 
 void deliver(const Array& result, const std::string& output) {
   if (output.empty() && isatty(STDOUT_FILENO) != 0 && report::is_large(result))
-    return io::write_file("-", report::summarise(result));
+    return write_file("-", report::summarise(result));
   const std::string path = output.empty() ? "-" : output;
   save(path, result);
   if (path != "-" && isatty(STDERR_FILENO) != 0) {
@@ -40,7 +40,7 @@ void check_outputs(const OperationArguments& arguments) {
   const ReportArguments& report = arguments.report;
   if (!arguments.compare && (!report.csv.empty() || !report.html.empty() || report.budget))
     throw ValueError("--csv, --html and --budget need --compare");
-  if (!arguments.output.empty()) io::check_writable(arguments.output);
+  if (!arguments.output.empty()) check_writable(arguments.output);
   std::vector<std::string> others = arguments.files;
   std::erase(others, "-");
   others.push_back(arguments.output.empty() ? "-" : arguments.output);
@@ -63,23 +63,32 @@ Options CallArguments::options() const {
   return options;
 }
 
-Array CallArguments::load(const std::string& path) const {
+Array CallArguments::load(const std::string& path, const std::string& output) const {
+  std::error_code absent;
   return breakeven::load(
       path, {.size_line = size_line,
              .header = header,
-             .decimal = decimal.empty() ? std::nullopt : std::optional(io::parse_decimal(decimal)),
+             .decimal = io::parse_mark("decimal", decimal),
              .is_strict = is_strict,
              .maps = true,
-             .note = [](const std::string& note) { fmt::print(stderr, "{}\n", note); }});
+             .note = [](const std::string& note) { fmt::print(stderr, "{}\n", note); },
+             .labels = labels,
+             .delimiter = io::parse_mark("delimiter", delimiter),
+             .empty_rows = empty_rows,
+             .is_lossless =
+                 std::filesystem::is_regular_file(output, absent) &&
+                 std::filesystem::equivalent(path == "-" ? "/dev/stdin" : path, output, absent)});
 }
 
-std::vector<Array> CallArguments::load(Op op, const std::vector<std::string>& files) const {
+std::vector<Array> CallArguments::load(Op op, const std::vector<std::string>& files,
+                                       const std::string& output) const {
   if (std::ssize(files) != array_count(op)) {
     throw ValueError(
         fmt::format("{} takes {}", name_of(op), array_count(op) == 1 ? "one file" : "two files"));
   }
-  std::vector<Array> arrays = {load(files[0])};
-  if (files.size() == 2) arrays.push_back(files[1] == files[0] ? arrays[0] : load(files[1]));
+  std::vector<Array> arrays = {load(files[0], output)};
+  if (files.size() == 2)
+    arrays.push_back(files[1] == files[0] ? arrays[0] : load(files[1], output));
   return arrays;
 }
 
@@ -87,7 +96,7 @@ int run_convert(const OperationArguments& arguments) {
   const Options options = arguments.call.options();
   io::Format::of(arguments.output);
   check_outputs(arguments);
-  const Array array = arguments.call.load(arguments.files[0]);
+  const Array array = arguments.call.load(arguments.files[0], arguments.output);
   deliver(options.dtype ? cast(array, *options.dtype, options.overflow) : array, arguments.output);
   return 0;
 }
@@ -99,7 +108,7 @@ int run_operation(Op op, const OperationArguments& given) {
   // In text, a row of column sums should stay a row.
   if (arguments.axis) call.axes = {Dims{*arguments.axis}, format.kind != io::Format::Kind::npy};
   check_outputs(arguments);
-  const std::vector<Array> arrays = arguments.call.load(op, arguments.files);
+  const std::vector<Array> arrays = arguments.call.load(op, arguments.files, arguments.output);
   call.arrays.assign(arrays.begin(), arrays.end());
 
   format.check(call.result().shape);
@@ -124,7 +133,7 @@ int run_operation(Op op, const OperationArguments& given) {
                    arguments.explain ? &explanation : nullptr);
   }
   if (!arguments.report.json.empty())
-    io::write_file(arguments.report.json, report::to_json(explanation));
+    write_file(arguments.report.json, report::to_json(explanation));
   return 0;
 }
 

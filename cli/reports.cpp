@@ -8,7 +8,7 @@
 #include <csignal>
 #include <utility>
 #include "commands.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "report/csv.hpp"
 #include "report/html.hpp"
 #include "report/json.hpp"
@@ -61,7 +61,7 @@ void ReportArguments::check(std::vector<std::string> others) const {
     if (!take(path))
       throw ValueError(fmt::format("a report and something else would be in the same place, {}",
                                    path == "-" ? "standard output" : path));
-    io::check_writable(path);
+    check_writable(path);
   }
 }
 
@@ -87,9 +87,9 @@ int publish(const measure::Report& report, const ReportArguments& arguments, boo
   FILE* stream = is_stdout_taken || json == "-" || csv == "-" || html == "-" ? stderr : stdout;
   fmt::print(stream, "{}",
              report::to_text(report, is_terminal(stream) && std::getenv("NO_COLOR") == nullptr));
-  if (!json.empty()) io::write_file(json, report::to_json(report, explanation));
-  if (!csv.empty()) io::write_file(csv, report::to_csv(report));
-  if (!html.empty()) io::write_file(html, report::to_html(report));
+  if (!json.empty()) write_file(json, report::to_json(report, explanation));
+  if (!csv.empty()) write_file(csv, report::to_csv(report));
+  if (!html.empty()) write_file(html, report::to_html(report));
   return report.has_failed() ? exit_failed : 0;
 }
 

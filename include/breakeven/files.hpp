@@ -8,7 +8,7 @@
 
 namespace breakeven {
 
-/// The first three settle what the content leaves open. With no value, that is an error.
+/// The optional ones settle what the content leaves open. With no value, that is an error.
 struct ReadOptions {
   std::optional<bool> size_line = std::nullopt;  ///< text starts with "rows cols", or with n
   std::optional<bool> header = std::nullopt;     ///< the first row holds names
@@ -22,6 +22,13 @@ struct ReadOptions {
   std::int64_t max_bytes = INT64_MAX;
   /// Gets one line that says what was skipped, if anything was.
   std::function<void(const std::string&)> note = nullptr;
+  std::optional<bool> labels = std::nullopt;      ///< the first column holds names
+  std::optional<char> delimiter = std::nullopt;   ///< ' ' for any white space, '\n' for one column
+  std::optional<bool> empty_rows = std::nullopt;  ///< rows of empty cells are NaN, and not skipped
+  /// Refuses a file that holds more than the matrix, as one must that the result is to replace.
+  bool is_lossless = false;
+  /// Called on the caller's thread during a long read. Throw from it to stop.
+  std::function<void()> poll = nullptr;
 };
 
 /// Reads text, CSV, TSV, .npy or Matrix Market, gzipped or not, whatever its name. The array keeps
@@ -29,7 +36,9 @@ struct ReadOptions {
 Array load(const std::string& path, const ReadOptions& options = {});
 
 /// The extension chooses the format: .npy, .mtx, .csv, .tsv, or else text with a size line; then
-/// .gz packs it. The file appears whole, or an existing one stays as it was.
-void save(const std::string& path, const ConstView& array);
+/// .gz packs it. The file appears whole, or an existing one stays as it was, also where `poll`
+/// throws.
+void save(const std::string& path, const ConstView& array,
+          const std::function<void()>& poll = nullptr);
 
 }  // namespace breakeven

@@ -6,6 +6,7 @@
 #include "core/units.hpp"
 #include "io/encoding.hpp"
 #include "io/lines.hpp"
+#include "io/numbers.hpp"
 
 namespace breakeven::io {
 namespace {
@@ -30,17 +31,34 @@ void refuse_other_formats(const Content& content) {
     content.refuse("it is neither text, .npy nor gzip");
 }
 
-/// Pasting from a web page leaves them between numbers, where a delimiter does not.
-void replace_no_break_spaces(Content& content) {
+/// Pasting from a web page leaves no-break spaces between numbers, where a delimiter does not. They
+/// also mark thousands.
+void replace_no_break_spaces(std::string_view bytes) {
   constexpr std::string_view space = "\u00A0";
-  const std::string_view head = content.bytes.substr(0, 1 << 16);
-  if (head.find(space) == std::string_view::npos ||
-      head.find_first_of(";\t,") != std::string_view::npos)
+  const std::string_view head = bytes.substr(0, 1 << 16);
+  const size_t first = head.find(space);
+  if (first == std::string_view::npos || head.find_first_of(";\t,") != std::string_view::npos)
     return;
-  std::string text(content.bytes);
-  for (size_t at = 0; (at = text.find(space, at)) != std::string::npos;)
-    text[at] = text[at + 1] = ' ';
-  content.replace_with(std::move(text));
+  if (is_number(Lines(head.substr(head.find_last_of("\r\n", first) + 1)).next().value_or(""), ','))
+    return;
+  for (size_t at = 0; (at = bytes.find(space, at)) != std::string_view::npos;)
+    std::fill_n(const_cast<char*>(&bytes[at]), space.size(), ' ');
+}
+
+/// A quoted name may span lines. With spaces for those ends, each row is one line.
+void join_quoted_lines(std::string_view bytes) {
+  for (size_t at = 0; (at = bytes.find('"', at)) != std::string_view::npos; ++at) {
+    if (at > 0 && !is_blank(bytes[at - 1]) && std::strchr(",;|", bytes[at - 1]) == nullptr)
+      continue;
+    const std::string_view cell =
+        bytes.substr(at, closing_quote(bytes.substr(at, 4096)).value_or(0));
+    at += cell.size();
+    if (cell.find_first_of("\r\n") == std::string_view::npos) continue;
+    // A stray quote in a comment must not swallow the rows below.
+    const size_t line = bytes.find_last_of("\r\n", at - cell.size()) + 1;
+    if (std::strchr("#%/", bytes[line]) != nullptr) continue;
+    std::replace_if(const_cast<char*>(cell.begin()), const_cast<char*>(cell.end()), is_blank, ' ');
+  }
 }
 
 }  // namespace
@@ -57,6 +75,11 @@ void Content::refuse(const char* place, const std::string& cause) const {
   const auto column = std::ranges::count_if(before.substr(whole_lines.size()),
                                             [](char byte) { return (byte & 0xC0) != 0x80; });
   throw FileError(fmt::format("{}:{}:{}: {}", name, line, column + 1, cause));
+}
+
+void Content::skip_comment(std::string_view comment) {
+  ++comments;
+  if (has_digit(comment)) ++comments_with_digits;
 }
 
 Array Content::allocate(const Dims& shape, DType dtype, bool is_column_major) const {
@@ -80,7 +103,6 @@ void Content::replace_with(std::string text) {
   const auto kept = std::make_shared<std::string>(std::move(text));
   bytes = *kept;
   owner = kept;
-  is_mapped = false;
 }
 
 Array read_matrix(Content& content) {
@@ -91,9 +113,11 @@ Array read_matrix(Content& content) {
     content.replace_with(as_utf8(std::string(content.bytes)));
   refuse_other_formats(content);
   if (content.bytes.ends_with('\x1A')) content.bytes.remove_suffix(1);  // DOS's end of file
-  replace_no_break_spaces(content);
-  return is_matrix_market(content.bytes) && !content.options.is_strict ? read_matrix_market(content)
-                                                                       : read_text(content);
+  replace_no_break_spaces(content.bytes);
+  if (content.options.is_strict) return read_text(content);
+  if (is_matrix_market(content.bytes)) return read_matrix_market(content);
+  join_quoted_lines(content.bytes);
+  return read_text(content);
 }
 
 }  // namespace breakeven::io

@@ -1,6 +1,7 @@
 // The bytes of a file that is being read as a matrix.
 #pragma once
 
+#include <atomic>
 #include <breakeven/files.hpp>
 #include <vector>
 
@@ -10,11 +11,19 @@ namespace breakeven::io {
 
 struct Content {
   std::string name;
-  std::string_view bytes;
+  std::string_view bytes;  ///< this process's own, which the readers may change
   Buffer owner;
   const ReadOptions& options;
-  bool is_mapped = false;
   std::vector<std::string> skipped;  ///< such as "a header row"
+  int64_t comments = 0;
+  int64_t comments_with_digits = 0;
+  std::atomic<bool> has_gaps = false;
+  std::atomic<bool> has_money = false;
+
+  void skip_comment(std::string_view comment);
+  void poll() const {
+    if (options.poll) options.poll();
+  }
 
   [[noreturn]] void refuse(const std::string& cause) const;
 

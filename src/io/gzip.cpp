@@ -11,8 +11,8 @@ namespace breakeven::io {
 namespace {
 
 constexpr int gzip_window = 16 + MAX_WBITS;
-/// zlib counts in 32 bits.
-constexpr size_t most_at_once = size_t{1} << 30;
+/// Between two chances to hear Ctrl-C.
+constexpr size_t most_at_once = size_t{1} << 26;
 
 }  // namespace
 
@@ -29,6 +29,7 @@ void unpack_gzip(Content& content) {
   size_t capacity = 0;
   size_t filled = 0;
   for (std::string_view rest = content.bytes;;) {
+    content.poll();
     if (filled == capacity) {
       if (capacity >= most)
         throw MemoryError(fmt::format("{}: it unpacks to over {}, for which there is no room",
@@ -55,7 +56,6 @@ void unpack_gzip(Content& content) {
   }
   content.bytes = {text.get(), filled};
   content.owner = std::move(text);
-  content.is_mapped = false;
 }
 
 std::string gzipped(std::string_view bytes) {

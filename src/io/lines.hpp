@@ -12,6 +12,22 @@ constexpr bool is_blank(char c) {
           static_cast<int>(static_cast<unsigned char>(c - '\t') < 5)) != 0;
 }
 
+/// For a text that starts with a quote: the place of the one that ends its cell. Inside, a quote is
+/// doubled, or has a backslash before it.
+inline std::optional<size_t> closing_quote(std::string_view text) {
+  const auto ends_cell = [&](size_t at) {
+    return at == text.size() || is_blank(text[at]) || text[at] == ',' || text[at] == ';' ||
+           text[at] == '|';
+  };
+  for (size_t at = 0; (at = text.find('"', at + 1)) != std::string_view::npos;) {
+    if (ends_cell(at + 1)) return at;
+    const bool is_escaped = text[at - 1] == '\\';
+    if (text[at + 1] != '"' && !is_escaped) break;
+    if (text[at + 1] == '"' && !(is_escaped && ends_cell(at + 2))) ++at;
+  }
+  return std::nullopt;
+}
+
 class Lines {
  public:
   explicit Lines(std::string_view text) : rest_(text) {}

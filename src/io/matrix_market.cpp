@@ -21,6 +21,7 @@ size_t find_banner(std::string_view bytes) {
 struct Header {
   bool is_coordinate = false;
   bool is_pattern = false;
+  bool is_unsigned = false;
   DType dtype = DType::int64;
   int mirror = 0;  ///< what an entry is multiplied by across the diagonal, if it appears there
   int64_t rows = 0;
@@ -29,8 +30,11 @@ struct Header {
   std::string_view body;
 };
 
-Header read_header(const Content& content) {
+Header read_header(Content& content) {
   Lines lines(trimmed(content.bytes.substr(find_banner(content.bytes))));
+  if (const size_t start = find_banner(content.bytes);
+      start > 1 && trimmed(content.bytes.substr(0, start)).size() > 1)
+    content.skip_comment(content.bytes.substr(0, start));
   std::string_view banner = lines.next().value_or("");
   take_cell(banner, ' ');
   const auto choose = [&](const char* what, std::initializer_list<std::string_view> words) {
@@ -47,17 +51,24 @@ Header read_header(const Content& content) {
   const auto field = choose("field", {"pattern", "integer", "unsigned-integer", "real", "double"});
   header.is_pattern = field == 0;
   header.dtype = field >= 3 ? DType::float64 : DType::int64;
+  header.is_unsigned = field == 2;
   header.mirror = std::array{
       0, 1, 1, -1}[choose("symmetry", {"general", "symmetric", "hermitian", "skew-symmetric"})];
   if (header.is_pattern && !header.is_coordinate)
     content.refuse("a pattern must be in the coordinate format");
 
   std::string_view sizes;
-  while (sizes.empty() && !lines.rest().empty()) sizes = content_of(lines.next().value_or(""), ' ');
+  while (sizes.empty() && !lines.rest().empty()) {
+    const std::string_view line = lines.next().value_or("");
+    sizes = content_of(line, {});
+    if (trimmed(line.substr(sizes.size())).size() > 1)
+      content.skip_comment(line.substr(sizes.size()));
+  }
   const char* place = sizes.empty() ? content.bytes.end() : sizes.data();
   const char* wanted = header.is_coordinate ? "the size line must be 'rows cols entries'"
                                             : "the size line must be 'rows cols'";
-  if (count_cells(sizes, ' ') != (header.is_coordinate ? 3 : 2)) content.refuse(place, wanted);
+  if (count_cells(sizes, ' ').filled != (header.is_coordinate ? 3 : 2))
+    content.refuse(place, wanted);
   for (int64_t* size : {&header.rows, &header.cols, &header.entries}) {
     const Number number = Number::parse(
         size == &header.entries && !header.is_coordinate ? "0" : take_cell(sizes, ' '), '.');
@@ -78,7 +89,7 @@ Value mirrored(const Content& content, Value value, int mirror) {
 }
 
 template <class Value>
-Array read_array(const Content& content, const Header& header) {
+Array read_array(Content& content, const Header& header) {
   const Body body(content, header.body, {}, Body::Count::values);
   const Int128 n = header.rows;
   const Int128 wanted = header.mirror == 0 ? n * header.cols : n * (n + header.mirror) / 2;
@@ -88,9 +99,11 @@ Array read_array(const Content& content, const Header& header) {
   if (header.mirror == 0) return body.read({header.rows, header.cols}, 0, header.dtype, true);
 
   const Array triangle = body.read({body.values()}, 0, header.dtype);
-  Array matrix = content.allocate({header.rows, header.rows}, header.dtype);
-  const Value* next = triangle.data<Value>();
-  auto* out = matrix.data<Value>();
+  if (triangle.dtype() == DType::uint64 && header.mirror < 0)
+    content.refuse("an entry is out of the range of int64");
+  Array matrix = content.allocate({header.rows, header.rows}, triangle.dtype());
+  const auto* next = static_cast<const Value*>(triangle.view().data);
+  auto* out = static_cast<Value*>(matrix.view().data);
   for (int64_t col = 0; col < header.rows; ++col) {
     out[col * header.rows + col] = header.mirror < 0 ? 0 : *next++;
     for (int64_t row = col + 1; row < header.rows; ++row, ++next) {
@@ -106,13 +119,12 @@ Array read_array(const Content& content, const Header& header) {
 template <class Value>
 class CoordinateReader {
  public:
-  CoordinateReader(const Content& content, const Header& header)
-      : content_(content), header_(header) {}
+  CoordinateReader(Content& content, const Header& header) : content_(content), header_(header) {}
 
   Array read() {
     if (header_.entries > std::ssize(header_.body) / 3)
       refuse_count("there is not room for them in the file");
-    Array matrix = content_.allocate({header_.rows, header_.cols}, header_.dtype);
+    Array matrix = content_.allocate({header_.rows, header_.cols}, dtype_of<Value>());
     auto* out = matrix.data<Value>();
     parallel_ranges(element_count(matrix.shape()), 256 * kibibyte,
                     [&](int64_t first, int64_t last) { std::fill(out + first, out + last, 0); });
@@ -122,10 +134,12 @@ class CoordinateReader {
     std::vector<Parsed> parsed(threads, {std::vector<std::vector<Entry>>(threads)});
     int64_t entries = 0;
     for (size_t first = 0; first < chunks.size(); first += threads) {
+      content_.poll();
       parallel_team(threads, [&](int member) {
         parse(first + member < chunks.size() ? chunks[first + member] : "", parsed[member]);
       });
       for (const Parsed& each : parsed) {
+        for (const std::string_view comment : each.comments) content_.skip_comment(comment);
         if (!each.fault.empty()) content_.refuse(each.place, each.fault);
         entries += each.entries;
       }
@@ -147,6 +161,7 @@ class CoordinateReader {
     int64_t entries = 0;
     const char* place = nullptr;
     std::string fault;
+    std::vector<std::string_view> comments;
   };
 
   [[noreturn]] void refuse_count(const std::string& cause) const {
@@ -169,7 +184,7 @@ class CoordinateReader {
     std::string_view rest = line_from(at, end);
     const std::string_view cell = take_cell(rest, ' ');
     const Number number = Number::parse(cell, '.');
-    if (number.kind > (std::is_integral_v<Wanted> ? Number::Kind::whole : Number::Kind::real)) {
+    if (!number.is<Wanted>()) {
       parsed.place = at;
       parsed.fault = cell.empty() ? "the entry is cut short" : number.fault(cell);
       return false;
@@ -186,6 +201,7 @@ class CoordinateReader {
       parsed.by_owner[row >> 3 & owner_mask].push_back({row * header_.cols + col, value});
     };
     parsed.entries = 0;
+    parsed.comments.clear();
     const char* end = chunk.end();
     for (const char* at = chunk.data(); at != end;) {
       if (is_blank(*at)) {
@@ -194,7 +210,7 @@ class CoordinateReader {
       }
       const char* start = at;
       if (*at == '%') {
-        at = line_from(at, end).end();
+        at = parsed.comments.emplace_back(line_from(at, end)).end();
         continue;
       }
       int64_t row = 0;
@@ -231,15 +247,9 @@ class CoordinateReader {
     }
   }
 
-  const Content& content_;
+  Content& content_;
   const Header& header_;
 };
-
-template <class Value>
-Array read_body(const Content& content, const Header& header) {
-  return header.is_coordinate ? CoordinateReader<Value>(content, header).read()
-                              : read_array<Value>(content, header);
-}
 
 }  // namespace
 
@@ -249,8 +259,16 @@ bool is_matrix_market(std::string_view bytes) {
 
 Array read_matrix_market(Content& content) {
   const Header header = read_header(content);
-  return header.dtype == DType::int64 ? read_body<int64_t>(content, header)
-                                      : read_body<double>(content, header);
+  const bool is_real = is_float(header.dtype);
+  if (!header.is_coordinate)
+    return is_real ? read_array<double>(content, header) : read_array<int64_t>(content, header);
+  if (is_real) return CoordinateReader<double>(content, header).read();
+  try {
+    return CoordinateReader<int64_t>(content, header).read();
+  } catch (const FileError&) {
+    if (!header.is_unsigned || header.mirror < 0) throw;
+    return CoordinateReader<uint64_t>(content, header).read();
+  }
 }
 
 }  // namespace breakeven::io

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
+#include <Eigen/Core>
 #include <charconv>
-#include <cmath>
 #include <cstring>
 
 #include <bit>
@@ -97,15 +97,6 @@ Header read_header(const Content& content) {
   return header;
 }
 
-float from_half(std::uint16_t bits) {
-  const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  float size = exponent == 0 ? std::ldexp(static_cast<float>(fraction), -24)
-                             : std::ldexp(static_cast<float>(fraction + 1024), exponent - 25);
-  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
-  return bits >> 15 == 0 ? size : -size;
-}
-
 template <class Stored>
 void convert(const Header& header, const View& out, const auto& to_element) {
   auto* elements = static_cast<decltype(to_element(Stored{}))*>(out.data);
@@ -138,14 +129,16 @@ Array read_npy(Content& content) {
 
   const bool is_usable = header.bytes == size_of(dtype) && !header.is_big_endian &&
                          reinterpret_cast<uintptr_t>(header.data.data()) % header.bytes == 0;
-  if (is_usable && used > 0 && (content.options.maps || !content.is_mapped)) {
+  if (is_usable && used > 0) {
     const Dims strides = header.is_column_major ? column_major_strides(header.shape)
                                                 : row_major_strides(header.shape);
     return {{const_cast<char*>(header.data.data()), dtype, header.shape, strides}, content.owner};
   }
   Array array = content.allocate(header.shape, dtype, header.is_column_major);
   if (header.kind == 'f' && header.bytes == 2) {
-    convert<std::uint16_t>(header, array, from_half);
+    convert<std::uint16_t>(header, array, [](std::uint16_t bits) {
+      return static_cast<float>(Eigen::numext::bit_cast<Eigen::half>(bits));
+    });
   } else if (header.bytes == 16) {
     convert<long double>(header, array,
                          [](long double value) { return static_cast<double>(value); });

@@ -5,7 +5,9 @@
 
 #include <bit>
 #include <breakeven/scalar.hpp>
+#include <charconv>
 #include <cstring>
+#include <optional>
 #include <string>
 
 namespace breakeven::io {
@@ -35,6 +37,12 @@ inline const char* read_plain(const char* at, const char* end, char /*decimal*/,
   return at == first || at - first > safe_digits ? nullptr : at;
 }
 
+inline const char* read_plain(const char* at, const char* end, char /*decimal*/,
+                              std::uint64_t& value) {
+  const auto result = std::from_chars(at, end, value);
+  return result.ec == std::errc{} ? result.ptr : nullptr;
+}
+
 inline const char* read_plain(const char* at, const char* end, char decimal, double& value) {
   const auto result = fast_float::from_chars_advanced(
       at, end, value, fast_float::parse_options(fast_float::chars_format::general, decimal));
@@ -47,17 +55,27 @@ struct Number {
   Kind kind = Kind::other;
   std::int64_t whole = 0;
   double real = 0;
+  bool is_unsigned = false;  ///< `whole` holds its bits as a uint64
+  bool is_gap = false;
+  bool is_money = false;
 
   static Number parse(std::string_view cell, char decimal);
-  bool is_numeric() const { return kind < Kind::empty; }
+
+  /// Also as tables show them: with thousands marks or a currency sign, True and False, or a gap
+  /// for NaN. With no decimal mark, whatever has a point or a comma is left unread.
+  static Number parse_formatted(std::string_view cell, char decimal, char delimiter);
+
+  bool is_numeric() const { return kind < Kind::empty && !is_gap; }
 
   template <class Value>
+  bool is() const {
+    return std::is_unsigned_v<Value>
+               ? is_unsigned
+               : kind <= (std::is_integral_v<Value> ? Kind::whole : Kind::real);
+  }
+  template <class Value>
   Value as() const {
-    if constexpr (std::is_integral_v<Value>) {
-      return whole;
-    } else {
-      return real;
-    }
+    return std::is_integral_v<Value> ? static_cast<Value>(whole) : static_cast<Value>(real);
   }
 
   /// Why a cell that parsed so is not of the wanted type.
@@ -67,11 +85,23 @@ struct Number {
 /// Without blanks at its ends, and without quotes.
 std::string_view bare(std::string_view cell);
 
+/// With either decimal mark.
+bool is_number(std::string_view cell, char delimiter);
+bool is_bool(std::string_view cell);
+bool is_digits(std::string_view text);
+inline bool has_digit(std::string_view text) {
+  return text.find_first_of("0123456789") != std::string_view::npos;
+}
+constexpr bool is_year(std::int64_t number) { return number >= 1800 && number <= 2200; }
+
+/// Such as #N/A, #DIV/0!, and the ##### of a narrow column.
+bool is_sheet_error(std::string_view cell);
+
 /// A whole number, or else a float. Throws ValueError.
 Scalar parse_scalar(std::string_view text);
 
-/// Reads point or comma, as words or as marks. Throws ValueError.
-char parse_decimal(std::string_view text);
+/// Reads a mark or its name, for the option `decimal` or `delimiter`. Throws ValueError.
+std::optional<char> parse_mark(std::string_view option, std::string_view text);
 
 /// One element, in the fewest digits that tell it from its type's others.
 std::string format_element(const ConstView& array, const Dims& index);

@@ -14,6 +14,7 @@
 #include "core/visit.hpp"
 #include "io/content.hpp"
 #include "io/gzip.hpp"
+#include "io/numbers.hpp"
 
 #include <atomic>
 #include <charconv>
@@ -117,22 +118,31 @@ void write_npy(const ConstView& array, bool is_gzipped, const Write& write_head,
 }
 
 /// The place of a value to write with a plus sign, or -1. Without one, the first values of a table
-/// could be read as a size, as pandas's column numbers, or as one number with a decimal comma.
+/// could be read as a size, as the columns' names, or as one number with commas in it.
 int64_t place_to_sign(const ConstMatrix& matrix, Kind kind) {
   const int64_t count = matrix.rows * matrix.cols;
   if (is_float(matrix.dtype) || (kind != Kind::csv && kind != Kind::tsv) || count < 2) return -1;
-  const auto at = [&](int64_t col) {
-    return load_as<double>(matrix.data, matrix.dtype, col * matrix.col_stride);
+  const auto at = [&](int64_t place) {
+    return load_as<double>(matrix.data, matrix.dtype,
+                           place * (matrix.cols == 1 ? matrix.row_stride : matrix.col_stride));
   };
+  const double first = at(0);
+  const auto values = static_cast<double>(count);
+  const bool is_size = kind == Kind::tsv;
+  const bool are_names = is_year(static_cast<int64_t>(lesser(first, 1e9))) ||
+                         (first == 0 && (matrix.cols == 1 || at(1) == 1));
   if (matrix.cols == 1)
-    return at(0) >= 0 && at(0) * at(0) == static_cast<double>(count - 1) ? 0 : -1;
-  if (at(1) < 0) return -1;
-  if (kind == Kind::tsv && at(0) * at(1) == static_cast<double>(count - 2)) return 1;
-  if (kind == Kind::tsv && matrix.cols == 2) return at(1) == 2 ? 1 : -1;
-  for (int64_t col = 0; matrix.cols > 2 && col < lesser<int64_t>(matrix.cols, 128); ++col) {
-    if (at(col) != static_cast<double>(col)) return -1;
-  }
-  return 1;
+    return first >= 0 && (are_names || first == values - 1 || first * first == values - 1 ||
+                          first * at(1) == values - 2)
+               ? 0
+               : -1;
+  const bool is_one_number =
+      kind == Kind::csv && (matrix.cols == 2 || (matrix.cols <= 4 && at(1) >= 100 && at(1) < 1000));
+  return at(1) >= 0 &&
+                 (are_names || is_one_number ||
+                  (is_size && (first * at(1) == values - 2 || (matrix.cols == 2 && at(1) == 2))))
+             ? 1
+             : -1;
 }
 
 void write_rows(const ConstMatrix& matrix, const Format& format, const Write& write) {

@@ -234,7 +234,7 @@ size_t Analysis::fingerprint() {
   for (const Argument& argument : plan().arguments) {
     text += " " + argument.value;
     for (const std::string& path : {argument.data_file, argument.expected_file}) {
-      text += fmt::format(" {}", path.empty() ? 0 : std::hash<std::string>()(io::read_file(path)));
+      text += fmt::format(" {}", path.empty() ? 0 : std::hash<std::string>()(read_file(path)));
     }
   }
   return std::hash<std::string>()(text);

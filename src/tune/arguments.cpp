@@ -10,7 +10,7 @@
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "io/numbers.hpp"
 #include "ops/arrays.hpp"
 
@@ -141,7 +141,7 @@ std::string Arguments::store(const Argument& argument, const ConstView& values,
   const Array dense = cast(values, argument.dtype);
   const std::string path =
       fmt::format("{}/{}-{}", plan.folder, role, &argument - plan.arguments.data());
-  io::write_file(
+  write_file(
       path, {static_cast<const char*>(dense.view().data), static_cast<size_t>(byte_count(dense))});
   return path;
 }

@@ -8,7 +8,7 @@
 #include <future>
 #include "core/embed.hpp"
 #include "core/text.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "tune/process.hpp"
 
 BE_EMBED(probe_code, "src/tune/describe.cuh.in")
@@ -133,7 +133,7 @@ std::string Compiler::write(const std::string& text, const std::vector<std::stri
                         sign == std::string::npos ? "1" : macro.substr(sign + 1));
   }
   const std::string path = folder_ / fmt::format("part{}.cu", files_++);
-  io::write_file(path, code + text);
+  write_file(path, code + text);
   return path;
 }
 
@@ -154,7 +154,7 @@ Compiled Compiler::describe(const std::string& path, const Function& function,
                             std::string& module) {
   Compiled compiled{.absent_headers = absent_headers(
                         run({"-ptx", path, "-o", path + ".ptx", "-MMD", "-MF", path + ".d"}))};
-  module = io::read_file(path + ".ptx");
+  module = read_file(path + ".ptx");
   const std::vector<double> codes = ptx::read_doubles(module, "breakeven_types");
   const std::vector<double> defaults = ptx::read_doubles(module, "breakeven_defaults");
   if (codes.size() != function.parameters.size() + 2 ||
@@ -168,11 +168,11 @@ Compiled Compiler::describe(const std::string& path, const Function& function,
     if (!function.parameters[i].default_value.empty()) type.default_value = defaults[i + 2];
   }
   std::string everything;
-  const std::string headers = io::read_file(path + ".d");
+  const std::string headers = read_file(path + ".d");
   for (const std::string_view word : split(headers, " ")) {
     std::error_code error;
     if (fs::is_regular_file(trimmed(word), error))
-      everything += io::read_file(std::string(trimmed(word)));
+      everything += read_file(std::string(trimmed(word)));
   }
   compiled.fingerprint = std::hash<std::string>()(everything);
   return compiled;

@@ -14,6 +14,8 @@
 #include <system_error>
 #include <utility>
 
+#include "core/cores.hpp"
+
 namespace breakeven::tune {
 
 Process::Process(const std::vector<std::string>& arguments, Channel channel) {
@@ -47,7 +49,11 @@ Process::Process(const std::vector<std::string>& arguments, Channel channel) {
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   close(theirs);
-  if (status == 0) return;
+  if (status == 0) {
+    // It inherits this thread's cores, which another library may have narrowed to one.
+    sched_setaffinity(id_, sizeof(cpu_set_t), &allowed_cores());
+    return;
+  }
   close(socket_);
   throw std::system_error(status, std::generic_category(), "cannot start " + arguments[0]);
 }

@@ -70,7 +70,7 @@ SourceFile::SourceFile(const Request& request) : path_(request.path) {
       !error && bytes > max_file_bytes) {
     throw FileError(fmt::format("{} is over {} MiB", path_, max_file_bytes / mebibyte));
   }
-  for (std::string& text : find_sources(path_, request.text ? *request.text : io::read_file(path_),
+  for (std::string& text : find_sources(path_, request.text ? *request.text : read_file(path_),
                                         request.include_folders))
     sources_.emplace_back(std::move(text));
   if (find("", true).empty())

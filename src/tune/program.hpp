@@ -4,7 +4,7 @@
 #include <future>
 #include <list>
 
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "tune/compiler.hpp"
 #include "tune/request.hpp"
 #include "tune/space.hpp"
@@ -80,7 +80,7 @@ class Program {
   const Request& request_;
   Found kernel_;
   std::function<void()> poll_;
-  io::TemporaryFolder folder_;
+  TemporaryFolder folder_;
   Compiler compiler_;
   std::vector<Parameters> combinations_;
   Source::Extract extract_;

@@ -9,7 +9,7 @@
 #include <utility>
 #include "core/text.hpp"
 #include "io/encoding.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "tune/tokens.hpp"
 
 namespace breakeven::tune {
@@ -80,7 +80,7 @@ class Assembler {
       const fs::path identity = fs::canonical(path, error);
       if (once_.contains(identity) || std::ranges::count(open_, identity) > 0) return;
       open_.push_back(identity);
-      append(io::as_utf8(io::read_file(path)), path, path.parent_path(), 1);
+      append(io::as_utf8(read_file(path)), path, path.parent_path(), 1);
       open_.pop_back();
       return;
     }

@@ -9,7 +9,7 @@
 
 #include "core/host_copy.hpp"
 #include "core/shape.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "measure/random_data.hpp"
 #include "measure/reference.hpp"
 #include "numeric/range.hpp"
@@ -22,7 +22,7 @@ using measure::Arrays;
 using measure::Variant;
 
 Array read_raw(const std::string& path, DType dtype) {
-  const std::string bytes = io::read_file(path);
+  const std::string bytes = read_file(path);
   Array values({std::ssize(bytes) / size_of(dtype)}, dtype);
   std::ranges::copy(bytes, static_cast<char*>(values.view().data));
   return values;
@@ -234,7 +234,7 @@ const Outputs& UserJob::reference(const Setting& setting) {
       if (computed.empty()) computed = run_cpu(setting);
       known[i] = computed[i];
       if (is_kept)
-        io::write_file(path_of(i), {static_cast<const char*>(known[i].view().data),
+        write_file(path_of(i), {static_cast<const char*>(known[i].view().data),
                                     static_cast<size_t>(byte_count(known[i]))});
     }
   }

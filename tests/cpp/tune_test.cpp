@@ -1,6 +1,6 @@
 #include <fstream>
 
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "support.hpp"
 #include "tune/journal.hpp"
 #include "tune/outputs.hpp"
@@ -78,7 +78,7 @@ TEST(Search, FindsANarrowValleyFarSoonerThanChance) {
 }
 
 TEST(Journals, KeepWhatWasFoundAndSkipDamage) {
-  const io::TemporaryFolder cache;
+  const TemporaryFolder cache;
   setenv("XDG_CACHE_HOME", cache.path().c_str(), 1);
   Journal("a").add(7, {{.fault = "it crashed", .launch = measure::Launch{.block = {8, 4, 1}}}, 2});
   const std::filesystem::path path =

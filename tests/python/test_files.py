@@ -22,6 +22,9 @@ from support import DTYPES, LAYOUTS, assert_same, laid_out, random_array
 
 WHOLE = np.array([[1, 2, 3], [4, 5, -6]])
 REAL = np.array([[1.5, -0.5, 1e12], [4, np.nan, 0.25]])
+NAN = np.nan
+NAMES = "a header row, a label column"
+GAPS = "read empty cells as NaN"
 
 
 @pytest.fixture
@@ -72,6 +75,31 @@ SAVED = [
     (np.array([[2**63 - 1, -(2**63), 2**53 + 1]]), f"{2**63 - 1} {-(2**63)} {2**53 + 1}", ""),
     (np.array([[1e20, -0.0, 0.5]]), f"{10**20} -0 0.5", ""),
     (np.array([[7]]), "7", ""),
+    (np.array([[8336817], [3979576]]), "city\tpop\nA\t8,336,817\nB\t3,979,576", NAMES),
+    (np.array([[1234.56], [2345.67]]), "Name;Wert\nA;1.234,56\nB;2.345,67", NAMES),
+    (np.array([[1234.5], [1234567]]), "x\n1\u00a0234,5\n1\u202f234\u202f567", "a header row"),
+    (np.array([[1234, 1234567]]), "x;y\n1'234;12,34,567.0".replace(".0", ""), "a header row"),
+    (np.array([[1500], [2750]]), "p\n£1,500\n£2,750", "a header row, currency signs"),
+    (np.array([[1.5], [2.25]]), "x\n1,5\n2,25", "a header row"),
+    (np.array([[1234, 12345], [5.5, 6]]), 'a,b\n"1,234","12,345"\n5.5,6', "a header row"),
+    (np.array([[1, 2], [3, 4], [5, 6]]), ",p,q\ncount,1,2\n% share,3,4\nb,5,6", NAMES),
+    (WHOLE, "id,a,b,c\n#1,1,2,3\n#2,4,5,-6", NAMES),
+    (WHOLE, 'id,"a\n(m)",b,c\n"x # y",1,2,3\nx # z,4,5,-6', NAMES),
+    (WHOLE, '"","n","a","b","c"\n"1","x",1,2,3\n"2","y",4,5,-6', "a header row, 2 label columns"),
+    (WHOLE, "# run 7\n1,2,3 # at 9\n# 7,8,9\n4,5,-6", "3 comments"),
+    (WHOLE, "\t1\t2\t3\n\t4\t5\t-6\n", ""),
+    (np.array([[NAN, 0], [2, 3], [4, 5]]), "a,b\n,0\n2,3\n4,5", "a header row; " + GAPS),
+    (np.array([[1, 2, NAN], [4, 5, NAN]]), "a,b,c\n1,2,\n4,5,\n", "a header row; " + GAPS),
+    (np.array([[1, NAN], [NAN, NAN], [2, 3]]), "a,b\n1.0,\n,\n2.0,3.0", "a header row; " + GAPS),
+    (np.array([[1], [NAN], [2]]), 'a\n1.0\n""\n2.0', "a header row; " + GAPS),
+    (np.array([[True, False], [False, True]]), "True,False\nFalse,True", ""),
+    (np.array([[1, 2.5], [0, 3]]), "a,b\nTRUE,2.5\nFALSE,3", "a header row"),
+    (np.array([[2**64 - 1, 0]], "u8"), f"{2**64 - 1},+0", ""),
+    (
+        np.array([[2, 2], [3, 4], [5, 6]]),
+        "# name: x\n# type: matrix\n# rows: 3\n# columns: 2\n 2 2\n 3 4\n 5 6\n",
+        "",
+    ),
 ]
 
 
@@ -104,6 +132,19 @@ def test_however_it_was_saved(load, capfd, expected, text, skipped):
         ("0\t1\t2\n7\t8\t9\n", "header", {True: [[7, 8, 9]], False: [[0, 1, 2], [7, 8, 9]]}),
         ("V1 V2\n1 5 6\n2 7 8", "header", {True: [[5, 6], [7, 8]], False: [[1, 5, 6], [2, 7, 8]]}),
         ("land,2019,2020\nFR,5,9\n", "header", {True: [[5, 9]], False: [[2019, 2020], [5, 9]]}),
+        ("0\n0.64\n0.1", "header", {True: [[0.64], [0.1]], False: [[0], [0.64], [0.1]]}),
+        ("0\t1\n52\t62\n96\t73", "header", {True: [[52, 62], [96, 73]]}),
+        ("date,0,1\n2024-01-01,7,8\n", "header", {True: [[7, 8]], False: [[0, 1], [7, 8]]}),
+        (",2,3\n4,5,6\n", "header", {True: [[5, 6]]}),
+        ("2 3\n1 1\n4 5\n6 7", "size_line", {True: [[1, 1, 4], [5, 6, 7]]}),
+        ("4\n1\n2\n3\n4", "size_line", {True: [[1], [2], [3], [4]]}),
+        ("4\n1\n2\n3\n4", "size_line", {False: [[4], [1], [2], [3], [4]]}),
+        ("Matrix A\n2 2\n1 2\n3 4", "size_line", {True: [[1, 2], [3, 4]]}),
+        ('a,b\n"1,234","12,345"\n5,6', "decimal", {".": [[1234, 12345], [5, 6]]}),
+        ("8,336,817\n", "delimiter", {",": [[8, 336, 817]], "none": [[8336817]]}),
+        ("1 234\t5\n", "delimiter", {"tab": [[1234, 5]], " ": [[1, 234, 5]]}),
+        ("a,b\n1.5,2\n,\n3,4", "empty_rows", {False: [[1.5, 2], [3, 4]]}),
+        ("id,x\n7,1\nb,2\n", "labels", {True: [[1], [2]]}),
     ],
 )
 def test_two_likely_readings_name_the_flag(load, text, flag, readings):
@@ -111,6 +152,19 @@ def test_two_likely_readings_name_the_flag(load, text, flag, readings):
         load(text)
     for choice, expected in readings.items():
         assert load(text, **{flag: choice}).tolist() == expected
+
+
+def test_gaps_between_tabs_and_a_header_in_a_comment(load):
+    assert_same(load("1\t\t3\n\t5\t6\n7\t8\t"), np.array([[1, NAN, 3], [NAN, 5, 6], [7, 8, NAN]]))
+    assert load("a,b\n1,2\n,\n", empty_rows=True).shape == (2, 2)
+    for header in (None, True):
+        assert load("# a,b\n1.5,2\n3,4\n5,6", header=header).tolist() == [[1.5, 2], [3, 4], [5, 6]]
+
+
+def test_a_very_wide_frame_loses_its_index(load, rng):
+    pandas = pytest.importorskip("pandas")
+    a = rng.integers(0, 9, (3, 150_000))
+    assert_same(load(pandas.DataFrame(a).to_csv()), a)
 
 
 def npy(array, **keywords):
@@ -128,12 +182,18 @@ MARKET = "%%MatrixMarket matrix "
         ("", "holds no numbers"),
         ("1 2 3\n4 5\n", "f:2:4: this row has 2 values but the first has 3"),
         ("1,2,3\n4,5,6,7\n", "f:2:7: this row has 4 values"),
-        ("1,2,3\n\n4,,6\n", r"f:3:3: the cell is empty.*column 2"),
-        ("1\t2\t3\n4\t\t6\n", "f:2:3: the cell is empty"),
-        ("\t2\t3\n4\t5\t6\n7\t8\t9\n", "f:1:1: the cell is empty"),
+        ("1,2,3,\n4,5,\n", "f:2:5: this row has 2 values"),
+        ("a,b\n1,2\n3\n4,5\n", "f:3:2: this row has 1 value"),
+        ("a,b\n1,2\n#####,4\n5,6", 'f:3:1: "#####" is not a number'),
+        ("a\n1\n#####\n5", 'f:3:1: "#####" is not a number'),
+        ("1 2 3\n#### 4 5\n", 'f:2:1: "####" is not a number'),
+        ("a,1,2\nb,x,y\nc,3,4\n", '"x" is not a number'),
+        ("a\tb\n1,23,4\t5\n", '"1,23,4" is not a number'),
+        (
+            "# name: a\n# type: matrix\n# rows: 2\n# columns: 2\n 1 2\n",
+            "says 2 x 2, but it holds 2",
+        ),
         ("about 1\t2\t3\n4\t5\t6\n", '"about 1" is not a number'),
-        (",2,3\n4,5,6\n", "f:1:1: the cell is empty"),
-        ("a,b,c\n1,2,\n4,5,\n", "f:2:5: this row has 2 values but the header names 3"),
         ("1 2 3\r\n4 5x 6", 'f:2:3: "5x" is not a number'),
         ("x 2 3\n4 5 6\n", 'f:1:1: "x" is not a number'),
         ("1O\n2\n3\n", '"1O" is not a number'),
@@ -143,7 +203,7 @@ MARKET = "%%MatrixMarket matrix "
         ("1+2i,3,4\n", "is complex"),
         ("2 3\n1 2 3\n4 5 6 7\n", "6 values, but the file holds 7"),
         ("3\n1 2 3\n4 5 6\n", "9 values, but the file holds 6"),
-        (f"1 2 {2**63}", "f:1:5: .* out of the range of int64"),
+        (f"-1 2 {2**63}", "f:1:6: .* out of the range of int64"),
         ("1e999", "out of the range of float64"),
         ("# name: a\n# type: matrix\n1 2 3\n# name: b\n4 5 6\n", "second variable"),
         ("# name: a\n# type: int32 matrix\n# ndims: 2\n 1 2\n 5\n 6\n", "Octave's"),
@@ -199,22 +259,17 @@ def test_what_comes_late_in_a_large_file_counts(load):
 def test_round_trips(tmp_path_factory, array, extension, packed, layout):
     path = tmp_path_factory.getbasetemp() / f"round.{extension}{packed}"
     be.save(path, laid_out(array, layout))
-    if extension != "npy" and array.dtype == "u8" and array.max() >= 2**63:
-        with pytest.raises(ValueError, match="range of int64"):
-            be.load(path)
-        return
+    keeps_dtype = extension == "npy" or (array.dtype == "u8" and array.max() >= 2**63)
     with np.errstate(invalid="ignore"):
-        expected = (
-            array if extension == "npy" else array.astype("f8" if array.dtype.kind == "f" else "i8")
-        )
+        expected = array if keeps_dtype else array.astype("f8" if array.dtype.kind == "f" else "i8")
     assert_same(be.load(path), expected)
     assert (np.signbit(be.load(path)) == np.signbit(expected))[expected == expected].all()
 
 
 @pytest.mark.parametrize("extension", ["txt", "csv", "tsv"])
-def test_a_first_row_that_counts_up_reads_back(tmp_path, extension):
-    for cols, start in itertools.product([2, 3, 200], [0, 1]):
-        array = np.array([np.arange(start, start + cols), np.full(cols, 7)])
+def test_a_first_row_like_names_or_a_size_reads_back(tmp_path, extension):
+    for cols, start, rows in itertools.product([1, 2, 3, 200], [0, 1, 2, 100, 2020], [2, 3, 4, 5]):
+        array = np.vstack([np.arange(start, start + cols), np.full((rows - 1, cols), 700)])
         be.save(tmp_path / f"a.{extension}", array)
         assert_same(be.load(tmp_path / f"a.{extension}"), array)
 
@@ -270,6 +325,8 @@ def test_matrix_market_symmetries_and_duplicates(load):
         [0, -0.5],
         [0.5, 0],
     ]
+    largest = f"coordinate unsigned-integer general\n1 1 1\n1 1 {2**64 - 1}\n"
+    assert load(MARKET + largest).tolist() == [[2**64 - 1]]
     assert load(MARKET + "array integer symmetric\n2 2\n1\n2\n3\n").tolist() == [[1, 2], [2, 3]]
     assert load(MARKET + "array integer skew-symmetric\n3 3\n1\n2\n3\n").tolist() == [
         [0, -1, -2],
