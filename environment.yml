@@ -18,8 +18,8 @@ dependencies:
   - pip=26.2.1
   - nanobind=2.12.0
   - libhwy=1.4.0
-  - onednn=3.13.4=omp*
-  - openblas=0.3.34=openmp*
+  - onednn=3.13.4=threadpool*
+  - openblas=0.3.34=pthreads*
   - cli11=2.7.2
   - fmt=12.2.0
   - nlohmann_json=3.12.0

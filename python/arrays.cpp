@@ -10,6 +10,7 @@
 #include <bit>
 
 #include "core/shape.hpp"
+#include "gil.hpp"
 
 namespace breakeven::python {
 namespace {
@@ -23,10 +24,9 @@ PyArrayObject* as_array(nb::handle object) {
   return reinterpret_cast<PyArrayObject*>(object.ptr());
 }
 
-nb::handle libraries() {
-  static const nb::handle module = nb::module_::import_("breakeven._libraries").release();
-  return module;
-}
+// Set as the module loads. An import during a call could wait for a thread that waits for it.
+nb::handle libraries;
+nb::handle matrix_type;
 
 [[noreturn]] void refuse_dtype(nb::handle dtype, const char* operation) {
   throw TypeError(fmt::format(
@@ -97,6 +97,8 @@ char kind_of(DLDataType type) {
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  libraries = nb::module_::import_("breakeven._libraries").release();
+  matrix_type = nb::object(nb::module_::import_("numpy").attr("matrix")).release();
 }
 
 DType dtype_from(nb::handle dtype) {
@@ -139,7 +141,7 @@ PyArray PyArray::from_library(nb::handle library, nb::handle object, const char*
   array.object_ = nb::borrow(object);
   array.library_ = nb::borrow(library);
   // The capsule stays unconsumed, so it frees the tensor when it is dropped.
-  array.holder_ = library.attr("export")(object);
+  array.holder_ = call_method(library, "export", object);
   const auto* managed =
       static_cast<DLManagedTensor*>(PyCapsule_GetPointer(array.holder_.ptr(), "dltensor"));
   if (managed == nullptr) throw nb::python_error();
@@ -168,34 +170,44 @@ PyArray PyArray::from_library(nb::handle library, nb::handle object, const char*
   return array;
 }
 
-PyArray PyArray::adopt(nb::handle object, bool is_written, const char* operation) {
+PyArray PyArray::adopt(nb::handle object, Use use, const char* operation) {
   if (!PyArray_CheckExact(object.ptr())) {
-    const nb::object library = libraries().attr("library_of")(object);
+    const nb::object library =
+        call_method(libraries, "library_of", object, nb::bool_(use != Use::values));
     if (!library.is_none()) return from_library(library, object, operation);
   }
-  if (is_written) check_writable(object, operation);
+  if (use == Use::output) check_writable(object, operation);
   const bool is_array = PyArray_Check(object.ptr());
   PyArray array;
   array.object_ = nb::borrow(object);
+  array.is_matrix_ =
+      is_array && !PyArray_CheckExact(object.ptr()) && nb::isinstance(object, matrix_type);
   const bool is_usable = is_array && PyArray_ISBEHAVED_RO(as_array(object));
   if (!is_usable) {
-    array.holder_ = checked(PyArray_CheckFromAny(
-        object.ptr(), nullptr, 0, 0, NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED, nullptr));
+    array.holder_ = checked(or_park([&] {
+      return PyArray_CheckFromAny(object.ptr(), nullptr, 0, 0,
+                                  NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED, nullptr);
+    }));
   }
   array.view_ = view_of_numpy(as_array(array.holder_ ? array.holder_ : object), operation);
   return array;
 }
 
 PyArray PyArray::input(nb::handle object, const char* operation) {
-  return adopt(object, false, operation);
+  return adopt(object, Use::input, operation);
+}
+
+PyArray PyArray::values(nb::handle object, const char* operation) {
+  return adopt(object, Use::values, operation);
 }
 
 PyArray PyArray::output(nb::handle object, const char* operation) {
-  return adopt(object, true, operation);
+  return adopt(object, Use::output, operation).as_output(operation);
 }
 
 PyArray PyArray::as_output(const char* operation) const {
-  if (!library_) check_writable(object_, operation);
+  library_ ? void(call_method(library_, "will_write", object_))
+           : check_writable(object_, operation);
   return *this;
 }
 
@@ -204,8 +216,9 @@ PyArray PyArray::result(const ResultSpec& spec, std::span<const PyArray* const> 
     if (!operand->library_ || operand->view_.location != spec.location) continue;
     nb::list shape;
     for (const int64_t extent : spec.shape) shape.append(extent);
-    const nb::object made = operand->library_.attr("empty")(
-        operand->object_, shape, name_of(spec.dtype), spec.is_column_major);
+    const nb::object made =
+        call_method(operand->library_, "empty", operand->object_, shape,
+                    nb::cast(name_of(spec.dtype)), nb::bool_(spec.is_column_major));
     PyArray array;
     array.object_ = made[0];
     array.library_ = operand->library_;
@@ -223,18 +236,22 @@ PyArray PyArray::result(const ResultSpec& spec, std::span<const PyArray* const> 
                       : to_numpy(Array(spec.shape, spec.dtype), spec.is_column_major);
   array.view_ = view_of_numpy(as_array(array.object_), "breakeven");
   array.is_new_ = true;
+  for (const PyArray* operand : operands)
+    array.is_matrix_ |= operand->is_matrix_ && !spec.shape.empty();
   return array;
 }
 
 void* PyArray::stream() const {
   if (!view_.location.is_gpu()) return nullptr;
-  return PyLong_AsVoidPtr(library_.attr("stream")(object_).ptr());
+  return PyLong_AsVoidPtr(call_method(library_, "stream", object_).ptr());
 }
 
 nb::object PyArray::finish() {
+  if (is_matrix_ && is_new_) return call_method(object_, "view", matrix_type);
   // As in NumPy, a new result with no axes is a scalar.
   if (is_new_) return checked(PyArray_Return(as_array(object_.release())));
-  if (!library_ && holder_ && PyArray_CopyInto(as_array(object_), as_array(holder_)) < 0) {
+  if (!library_ && holder_ &&
+      or_park([&] { return PyArray_CopyInto(as_array(object_), as_array(holder_)); }) < 0) {
     throw nb::python_error();
   }
   return object_;

@@ -27,8 +27,11 @@ nb::object borrowed_numpy(const ConstView& view);
 /// Keeps a Python array alive, and shows it as a view.
 class PyArray {
  public:
-  /// Takes anything that NumPy can make an array of.
+  /// Takes anything that NumPy can make an array of, unless it has its own arithmetic.
   static PyArray input(nb::handle object, const char* operation);
+
+  /// Takes that too, where only its values matter.
+  static PyArray values(nb::handle object, const char* operation);
 
   /// Takes an array that is to be written.
   static PyArray output(nb::handle object, const char* operation);
@@ -41,6 +44,9 @@ class PyArray {
 
   const View& view() const { return view_; }
 
+  /// Whether it is a numpy.matrix, whose results are matrices too.
+  bool is_matrix() const { return is_matrix_; }
+
   /// The stream on which its library queues work, if it lies on a GPU.
   void* stream() const;
   bool shares_stream_with(const PyArray& other) const {
@@ -51,7 +57,9 @@ class PyArray {
   nb::object finish();
 
  private:
-  static PyArray adopt(nb::handle object, bool is_written, const char* operation);
+  enum class Use : std::uint8_t { input, values, output };
+
+  static PyArray adopt(nb::handle object, Use use, const char* operation);
   static PyArray from_library(nb::handle library, nb::handle object, const char* operation);
 
   nb::object object_;   ///< what the user gave, or gets
@@ -59,6 +67,7 @@ class PyArray {
   nb::object library_;  ///< from _libraries.py; empty for NumPy
   View view_;
   bool is_new_ = false;
+  bool is_matrix_ = false;
 };
 
 }  // namespace breakeven::python

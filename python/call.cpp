@@ -9,11 +9,18 @@
 
 namespace breakeven::python {
 
+void warn(const std::string& message) {
+  const WithGil lock;
+  if (or_park([&] { return PyErr_WarnEx(PyExc_RuntimeWarning, message.c_str(), 1); }) != 0)
+    throw nb::python_error();
+}
+
 Options options_from(nb::handle dtype, std::string_view device, std::string_view overflow,
                      std::string_view method) {
   Options options{.device = parse_device(device),
                   .overflow = parse_overflow(overflow),
-                  .method = parse_method(method)};
+                  .method = parse_method(method),
+                  .warn = warn};
   if (!dtype.is_none()) options.dtype = dtype_from(dtype);
   return options;
 }
@@ -22,7 +29,7 @@ std::function<void()> signal_poll() {
   // Taking the lock can mean waiting for another thread's turn to end, so it is done rarely.
   return [since = measure::Stopwatch()]() mutable {
     if (since.seconds() < 0.05) return;
-    const nb::gil_scoped_acquire lock;
+    const WithGil lock;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     since = {};
   };
@@ -72,7 +79,7 @@ Unlocked::Unlocked(Options& options, std::span<const PyArray* const> arrays) {
     // Arrays of two libraries may have two streams, and the operation waits for only one.
     if (ordered != nullptr) {
       void* stream = array->stream();
-      const nb::gil_scoped_release release;
+      const WithoutGil release;
       cuda::open(view.location.gpu, stream);
     } else {
       options.stream = array->stream();

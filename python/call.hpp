@@ -4,9 +4,13 @@
 #include <string_view>
 
 #include "arrays.hpp"
+#include "gil.hpp"
 #include "ops/call.hpp"
 
 namespace breakeven::python {
+
+/// As a RuntimeWarning, with or without Python's lock.
+void warn(const std::string& message);
 
 Options options_from(nb::handle dtype, std::string_view device, std::string_view overflow,
                      std::string_view method);
@@ -18,7 +22,7 @@ class Unlocked {
   Unlocked(Options& options, std::span<const PyArray* const> arrays);
 
  private:
-  std::optional<nb::gil_scoped_release> release_;
+  std::optional<WithoutGil> release_;
 };
 
 /// Raises what Python's signal handlers do, such as KeyboardInterrupt. Call it without the lock.

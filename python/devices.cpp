@@ -5,6 +5,7 @@
 
 #include "arrays.hpp"
 #include "bindings.hpp"
+#include "gil.hpp"
 #include "report/terminal.hpp"
 
 namespace breakeven::python {
@@ -43,23 +44,21 @@ void bind_devices(nb::module_& module) {
       .def_ro("no_gpu_reason", &Machine::no_gpu_reason)
       .def("__repr__", [](const Machine& machine) { return report::to_text(machine); });
 
-  module.def("devices", &devices, nb::call_guard<nb::gil_scoped_release>(),
-             "Describe the CPU and each GPU. With no usable GPU, `no_gpu_reason` says why.");
+  module.def(
+      "devices", [] { return without_gil(devices); },
+      "Describe the CPU and each GPU. With no usable GPU, `no_gpu_reason` says why.");
   module.def(
       "pinned_empty",
       [](nb::handle shape, nb::handle dtype) {
         const Dims extents = dims_from(shape);
         const DType type = dtype_from(dtype);
-        return to_numpy([&] {
-          const nb::gil_scoped_release release;
-          return Array::pinned(extents, type);
-        }());
+        return to_numpy(without_gil([&] { return Array::pinned(extents, type); }));
       },
       nb::arg("shape"), nb::arg("dtype") = "float64",
       "As numpy.empty, in page-locked memory, which crosses the link at full speed.\n\n"
       "Locking takes about 0.6 s for each GiB, so reuse the array. With no GPU it is ordinary "
       "memory.");
-  module.def("release_memory", &release_memory, nb::call_guard<nb::gil_scoped_release>(),
+  module.def("release_memory", &release_memory, nb::call_guard<WithoutGil>(),
              "Give back the scratch memory kept between calls, on the host and on every GPU.");
 }
 

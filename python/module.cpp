@@ -4,6 +4,7 @@
 
 #include "arrays.hpp"
 #include "bindings.hpp"
+#include "gil.hpp"
 
 namespace breakeven::python {
 namespace {
@@ -33,6 +34,7 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
                             // Objects that a script still holds at exit are no leak of ours.
   nb::set_leak_warnings(false);
   import_numpy();
+  wait_for_calls_at_exit();
   nb::register_exception_translator(translate);
   const nb::exception<DeviceError> device_error(module, "DeviceError", PyExc_RuntimeError);
   device_error.attr("__module__") = "breakeven";

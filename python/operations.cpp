@@ -5,6 +5,7 @@
 
 #include "bindings.hpp"
 #include "call.hpp"
+#include "core/text.hpp"
 #include "ops/add.hpp"
 #include "ops/matmul.hpp"
 #include "report/terminal.hpp"
@@ -15,6 +16,28 @@ namespace {
 
 using namespace nb::literals;
 using Word = std::string_view;
+
+/// NumPy's functions also take `out` in a tuple.
+nb::handle single(nb::handle out) {
+  return nb::isinstance<nb::tuple>(out) && nb::len(out) == 1 ? PyTuple_GetItem(out.ptr(), 0) : out;
+}
+
+/// A last overload, for a call that fits no other. nanobind would only list the signatures.
+void bind_misuse(nb::module_& module, const char* name, std::string_view parameters) {
+  module.def(name, [=](const nb::args&, const nb::kwargs& keywords) {
+    const std::vector<std::string_view> known = split(parameters, ", ");
+    for (const auto& [key, value] : keywords) {
+      const auto keyword = nb::cast<Word>(key);
+      const char* remedy = keyword == "where"
+                               ? "; select the values first, as with np.where(mask, a, 0)"
+                               : (keyword == "initial" ? "; add it to the result" : "");
+      if (std::ranges::count(known, keyword) == 0)
+        throw TypeError(fmt::format("{}: {}= is not supported{}", name, keyword, remedy));
+    }
+    throw TypeError(fmt::format(
+        "{} takes ({}); device, overflow and method are strings, given by name", name, parameters));
+  });
+}
 
 nb::object multiply(nb::handle a_object, nb::handle b_object, nb::handle out_object,
                     Options options, const Overrides& overrides) {
@@ -56,9 +79,9 @@ nb::object add_objects(const char* operation, nb::handle a_object, nb::handle b_
   return add_to(b.view(), b);
 }
 
-nb::object sum_object(nb::handle a_object, const Axes& axes, nb::handle out_object,
-                      Options options) {
+nb::object sum_object(nb::handle a_object, Axes axes, nb::handle out_object, Options options) {
   const PyArray a = PyArray::input(a_object, "sum");
+  axes.keepdims = axes.keepdims || (a.is_matrix() && axes.summed);
   PyArray out = out_object.is_none() ? PyArray::result(sum_result(a.view(), axes, options), {{&a}})
                                      : PyArray::output(out_object, "sum");
   {
@@ -130,7 +153,7 @@ void bind_operations(nb::module_& module) {
       "matmul",
       [](nb::handle a, nb::handle b, nb::handle out, nb::handle dtype, Word device, Word overflow,
          Word method) {
-        return multiply(a, b, out, options_from(dtype, device, overflow, method), {});
+        return multiply(a, b, single(out), options_from(dtype, device, overflow, method), {});
       },
       "a"_a.none(), "b"_a.none(), out, nb::kw_only(), dtype, device, overflow, method, matmul_doc);
 
@@ -139,7 +162,7 @@ void bind_operations(nb::module_& module) {
       [](nb::handle a, nb::handle b, nb::handle out, nb::handle dtype, Word device, Word overflow,
          Word method) {
         Options options = options_from(dtype, device, overflow, method);
-        return add_objects("add", a, b, out, options);
+        return add_objects("add", a, b, single(out), options);
       },
       "a"_a.none(), "b"_a.none(), out, nb::kw_only(), dtype, device, overflow, method, add_doc);
 
@@ -153,13 +176,18 @@ void bind_operations(nb::module_& module) {
 
   module.def(
       "sum",
-      [](nb::handle a, nb::handle axis, nb::handle dtype, nb::handle out, bool keepdims,
+      [](nb::handle a, nb::handle axis, nb::handle dtype, nb::handle out, nb::handle keepdims,
          Word device, Word overflow, Word method) {
-        return sum_object(a, axes_from(axis, keepdims), out,
+        return sum_object(a, axes_from(axis, static_cast<bool>(nb::bool_(keepdims))), single(out),
                           options_from(dtype, device, overflow, method));
       },
       "a"_a.none(), "axis"_a = nb::none(), dtype, out, "keepdims"_a = false, nb::kw_only(), device,
       overflow, method, sum_doc);
+
+  bind_misuse(module, "matmul", "a, b, out, dtype, device, overflow, method");
+  bind_misuse(module, "add", "a, b, out, dtype, device, overflow, method");
+  bind_misuse(module, "increment", "a, by, device, overflow, method");
+  bind_misuse(module, "sum", "a, axis, dtype, out, keepdims, device, overflow, method");
 
   module.def(
       "_overruled_matmul",

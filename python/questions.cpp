@@ -7,7 +7,7 @@
 
 #include "bindings.hpp"
 #include "call.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "report/csv.hpp"
 #include "report/html.hpp"
 #include "report/json.hpp"
@@ -23,13 +23,15 @@ using measure::Setup;
 using Word = std::string_view;
 
 void run_numpy(const Call& call, const View& out) {
-  const nb::gil_scoped_acquire lock;
-  nb::list operands;
-  for (const ConstView& array : call.arrays) operands.append(borrowed_numpy(array));
-  if (call.op == Op::increment) operands.append(borrowed_numpy(call.by.view()).attr("item")());
-  const nb::object function =
-      nb::module_::import_("numpy").attr(name_of(call.op == Op::increment ? Op::add : call.op));
-  function(*operands, nb::arg("out") = borrowed_numpy(out));
+  const WithGil lock;
+  const nb::handle numpy = PyImport_AddModule("numpy");
+  const nb::object first = borrowed_numpy(call.arrays[0]);
+  if (call.op == Op::sum)
+    return void(call_method(numpy, "sum", first, nb::none(), nb::none(), borrowed_numpy(out)));
+  const nb::object second = call.op == Op::increment
+                                ? call_method(borrowed_numpy(call.by.view()), "item")
+                                : borrowed_numpy(call.arrays[1]);
+  call_method(numpy, call.op == Op::matmul ? "matmul" : "add", first, second, borrowed_numpy(out));
 }
 
 const measure::Guest& numpy_guest() {
@@ -49,8 +51,7 @@ auto asking(Report (*answer)(const Setup&, const measure::Question&, More...)) {
     const measure::Question question{
         given ? given->ordered() : Call{.op = parse_op(op), .options = options},
         measure::Size::parse(size), numpy_guest()};
-    const nb::gil_scoped_release release;
-    return answer(setup, question, std::move(more)...);
+    return without_gil([&] { return answer(setup, question, std::move(more)...); });
   };
 }
 
@@ -86,16 +87,17 @@ Report ask_about_kernel(Word question, const Setup& setup, const nb::dict& field
   for (const auto& [name, values] :
        {std::pair("given", &request.given), std::pair("expected", &request.expected)}) {
     for (const nb::handle pair : fields[name]) {
-      const PyArray& array = arrays.emplace_back(PyArray::input(pair[1], "tune"));
+      const PyArray& array = arrays.emplace_back(PyArray::values(pair[1], "tune"));
       if (array.view().location.is_gpu())
         throw TypeError("a kernel runs in another process, so its arrays must lie on the host");
       values->push_back({nb::cast<std::string>(pair[0]), array.view()});
     }
   }
-  const nb::gil_scoped_release release;
-  if (question == "list") return tune::list_kernels(request);
-  return question == "tune" ? tune::tune_kernel(setup, request)
-                            : tune::compare_kernel(setup, request);
+  return without_gil([&] {
+    if (question == "list") return tune::list_kernels(request);
+    return question == "tune" ? tune::tune_kernel(setup, request)
+                              : tune::compare_kernel(setup, request);
+  });
 }
 
 /// How many settings the search tries until one is within `goal` seconds. A time of 0 is a failure.
@@ -125,21 +127,18 @@ void bind_questions(nb::module_& module) {
       .def("html", &report::to_html)
       .def("html_tables", &report::to_html_tables);
   module.def("_ask_about_kernel", &ask_about_kernel);
-  module.def("_replay_search", &replay_search, nb::call_guard<nb::gil_scoped_release>());
+  module.def("_replay_search", &replay_search, nb::call_guard<WithoutGil>());
   module.def("_is_op", &is_op);
-  module.def("_write_file", &io::write_file);
+  module.def("_write_file", &write_file);
   module.def("_compare", asking(measure::compare), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg());
   module.def("_tune", asking(measure::tune), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg());
   module.def("_streams", asking(streams), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());
-  module.def(
-      "_experiments",
-      [](const Setup& setup, int number) {
-        return measure::experiments(setup, number, numpy_guest());
-      },
-      nb::call_guard<nb::gil_scoped_release>());
+  module.def("_experiments", [](const Setup& setup, int number) {
+    return without_gil([&] { return measure::experiments(setup, number, numpy_guest()); });
+  });
 }
 
 }  // namespace breakeven::python

@@ -30,8 +30,8 @@ template <class... Handles>
 auto adding(const auto& add) {
   return [add](nb::handle totals, Handles... objects) {
     const std::array arrays{on_host(totals), on_host(objects)...};
-    const nb::gil_scoped_release release;
-    add(totals_of(arrays[0]), std::span(arrays).subspan(1));
+    const WithoutGil release;
+    with_ample_stack([&] { add(totals_of(arrays[0]), std::span(arrays).subspan(1)); });
   };
 }
 
@@ -54,11 +54,15 @@ void bind_totals(nb::module_& module) {
       add_sums(own, more[0].view(), axes, {});
     })(totals, terms);
   });
-  module.def("_narrow",
-             [](Handle totals, Handle dtype, const std::string& operation, Handle origin) {
-               return to_numpy(narrow(totals_of(on_host(totals)), dtype_from(dtype),
-                                      operation.c_str(), dims_from(origin)));
-             });
+  module.def("_narrow", [](Handle totals, Handle dtype, const std::string& operation, Handle origin,
+                           bool is_whole) {
+    return to_numpy(narrow(totals_of(on_host(totals)), dtype_from(dtype), operation.c_str(),
+                           dims_from(origin), is_whole));
+  });
+  module.def("_compensated_sums", [](Handle terms, int summed) {
+    const PyArray array = on_host(terms);
+    return to_numpy(without_gil([&] { return compensated_sums(array.view(), summed); }));
+  });
 }
 
 }  // namespace breakeven::python

@@ -1,4 +1,4 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Eigen3 REQUIRED)
 find_package(simdutf REQUIRED)
@@ -6,7 +6,8 @@ find_package(ZLIB REQUIRED)
 find_package(FastFloat REQUIRED)
 # oneDNN's and OpenBLAS's own packages would also ask for OpenCL and Fortran.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
-find_library(OPENBLAS_LIBRARY openblas REQUIRED)
+# A private copy, so that its threads and settings are not those of NumPy's or the program's own.
+find_library(OPENBLAS_LIBRARY libopenblas.a REQUIRED)
 
 set(folders core numeric cpu plan engine ops io measure tune report)
 list(TRANSFORM folders APPEND /*.cpp)
@@ -25,13 +26,16 @@ target_compile_definitions(breakeven PRIVATE
   # The kernels gain nothing from the targets between SSE2, AVX2 and AVX-512.
   "$<$<COMPILE_LANGUAGE:CXX>:HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|(HWY_AVX3-1))>")
 target_compile_options(breakeven PRIVATE
-  "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-semantic-interposition>")
-target_link_options(breakeven PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
-# Where LLVM's OpenMP stands in for GNU's, only the loader can match its symbols' versions.
+  "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd;-fno-math-errno;-fno-semantic-interposition>")
+target_link_options(breakeven PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined
+  LINKER:--exclude-libs,libopenblas.a
+  # The pool's threads outlive a dlclose.
+  LINKER:-z,nodelete)
+# Only the loader can match the versions of oneDNN's symbols.
 target_link_options(breakeven INTERFACE LINKER:--allow-shlib-undefined)
 target_link_libraries(breakeven PRIVATE
   older_libstdcxx Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy simdutf::simdutf ZLIB::ZLIB
-  OpenMP::OpenMP_CXX
+  Threads::Threads
   ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
 
 # For BE_EMBED in `source`: the files that follow, each by its path from the project's root.

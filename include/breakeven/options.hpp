@@ -52,6 +52,9 @@ struct Options {
   std::function<void()> poll = nullptr;
   /// Filled in when set.
   Explanation* explanation = nullptr;
+  /// Told, once in a process, that a GPU failed and the CPU took over. With none, standard error
+  /// is.
+  void (*warn)(const std::string& message) = nullptr;
 };
 
 /// Read the words that the command and Python use. They throw ValueError.

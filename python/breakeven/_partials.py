@@ -3,6 +3,8 @@
 None changes its arguments, since a scheduler may run a task again.
 """
 
+import contextlib
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -28,7 +30,17 @@ class Wide:
         return self.words.nbytes
 
 
-type Partial = Array | Wide
+@dataclass
+class Compensated:
+    """Float sums. Along the last axis lie each sum and what rounding took from it."""
+
+    pairs: NDArray[np.float64]
+
+    def __sizeof__(self) -> int:
+        return self.pairs.nbytes
+
+
+type Partial = Array | Wide | Compensated
 
 
 @dataclass(frozen=True)
@@ -54,18 +66,32 @@ class Arithmetic:
             return wide
 
     def sum(self, axes: tuple[int, ...], terms: Array) -> Partial:
-        try:
-            return np.asarray(
-                _core.sum(
-                    terms, axes, self._running_dtype, device=self.device, overflow=self.overflow
+        if terms.dtype.kind == "f":
+            return self._float_sum(np.moveaxis(terms, axes, range(-len(axes), 0)), len(axes))
+        if self.dtype.kind != "f":
+            with contextlib.suppress(OverflowError):
+                return np.asarray(
+                    _core.sum(terms, axes, self.dtype, device=self.device, overflow=self.overflow)
                 )
-            )
-        except OverflowError:
-            wide = Wide.zeros(tuple(n for axis, n in enumerate(terms.shape) if axis not in axes))
-            _core._add_sums(wide.words, terms, axes)
-            return wide
+        wide = Wide.zeros(tuple(n for axis, n in enumerate(terms.shape) if axis not in axes))
+        _core._add_sums(wide.words, terms, axes)
+        return wide
 
-    def merge(self, first: Partial, second: Partial) -> Partial:
+    def _float_sum(self, terms: Array, summed: int) -> Compensated:
+        if not self.device.startswith("gpu"):
+            return Compensated(_core._compensated_sums(terms, summed))
+        # A GPU gives only rounded sums. With such a sum taken off, the terms give the rest.
+        rows = terms.reshape(
+            *terms.shape[: terms.ndim - summed], math.prod(terms.shape[terms.ndim - summed :])
+        )
+        main = _core.sum(rows, -1, np.float64, keepdims=True, device=self.device)
+        rest = _core.sum(np.concatenate([rows, -main], -1), -1, keepdims=True, device=self.device)
+        return Compensated(np.concatenate([main, np.where(np.isfinite(rest), rest, 0)], -1))
+
+    def merge(self, first: Any, second: Any) -> Partial:
+        if isinstance(first, Compensated):
+            both = np.concatenate([first.pairs, second.pairs], -1)
+            return Compensated(_core._compensated_sums(both, 1))
         if not isinstance(first, Wide) and not isinstance(second, Wide):
             try:
                 return np.asarray(
@@ -81,9 +107,11 @@ class Arithmetic:
                 _core._add_values(wide.words, part)
         return wide
 
-    def finish(self, total: Partial, origin: tuple[int, ...]) -> Array:
+    def finish(self, total: Partial, origin: tuple[int, ...], is_whole: bool) -> Array:
+        if isinstance(total, Compensated):
+            return np.asarray(_core.sum(total.pairs, -1, self.dtype, device="cpu"))
         if isinstance(total, Wide):
-            return _core._narrow(total.words, self.dtype, self.operation, origin)
+            return _core._narrow(total.words, self.dtype, self.operation, origin, is_whole)
         return total.astype(self.dtype, copy=False)
 
     def add(self, a: Any, b: Any, block_info: Any = None) -> Array:

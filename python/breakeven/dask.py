@@ -18,6 +18,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from . import _core
+from ._libraries import require_plain
 from ._partials import Arithmetic, Partial
 
 __all__ = ["add", "matmul", "sum"]
@@ -30,6 +31,8 @@ _CHAINS = 16
 
 
 def _array(value: Any) -> Any:
+    if not isinstance(value, da.Array):
+        require_plain(value)
     array = da.asarray(value)
     if any(math.isnan(extent) for extent in array.shape):
         raise ValueError("the chunks' sizes are unknown; call compute_chunk_sizes() first")
@@ -89,7 +92,11 @@ def _fold(
         for number, end in enumerate(ends[1:]):
             total = add_task((f"merge-{name}", *index, number), arithmetic.merge, total, end)
         origin = tuple(axis[i] for axis, i in zip(starts, index, strict=True))
-        add_task((name, *index), functools.partial(arithmetic.finish, origin=origin), total)
+        add_task(
+            (name, *index),
+            functools.partial(arithmetic.finish, origin=origin, is_whole=len(indices) == 1),
+            total,
+        )
     layers = HighLevelGraph.from_collections(name, graph, dependencies=arrays)
     return da.Array(layers, name, chunks, dtype=arithmetic.dtype)
 
@@ -172,4 +179,6 @@ def sum(
         tuple(a.chunks[each] for each in kept),
         terms,
     )
-    return da.expand_dims(sums, summed) if keepdims else sums
+    if keepdims:
+        return sums[tuple(None if each in summed else slice(None) for each in range(a.ndim))]
+    return sums

@@ -146,6 +146,7 @@ struct Batch {
   int64_t b_stride = 0;
   int64_t out_stride = 0;
   int64_t number_step = 0;
+  bool is_triangle = false;  ///< a and b are equal, and only the upper triangle is needed
 
   BE_PORTABLE DirectJob job(DirectJob first, int64_t index) const {
     first.a = first.a.moved(index * a_stride);
@@ -197,6 +198,14 @@ class Backend {
   /// BLAS, on matrices that it can take as they are. `accumulate` adds to what `out` holds.
   virtual void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                                bool accumulate) = 0;
+
+  /// The same for a x a^T, of which only the upper triangle is needed.
+  virtual void multiply_triangle(const ConstMatrix& a, const Matrix& out, bool accumulate) {
+    multiply_native(a, a, out, accumulate);
+  }
+
+  /// Copies the upper triangle onto the lower, in square float matrices `stride` elements apart.
+  virtual void mirror(const Matrix& first, int64_t count, int64_t stride) = 0;
 
   /// Delivers a dense matrix of doubles that hold whole numbers.
   virtual void join_doubles(const double* values, const Sink& sink) = 0;

@@ -2,16 +2,17 @@
 
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <breakeven/errors.hpp>
 #include <cstdlib>
-#include <fstream>
 #include <list>
 #include <mutex>
 #include <optional>
 
 #include <algorithm>
+#include "core/cgroup.hpp"
 #include "core/threads.hpp"
 #include "core/units.hpp"
 
@@ -21,12 +22,19 @@ namespace {
 constexpr int64_t huge_page = 2 * mebibyte;
 constexpr int64_t smallest_cached = 64 * kibibyte;
 
-constexpr int64_t smallest_checked = 256 * mebibyte;
+int64_t first_available() {
+  static const int64_t bytes = available_host_memory();
+  return bytes;
+}
+
+/// Asking takes as long as touching a few megabytes.
+bool is_worth_checking(int64_t bytes) {
+  return bytes >= 4 * mebibyte && bytes >= lesser(256 * mebibyte, first_available() / 16);
+}
 
 int64_t cache_capacity() {
-  static const int64_t capacity =
-      std::clamp(available_host_memory() / 32, 512 * mebibyte, 2 * gibibyte);
-  return capacity;
+  return lesser(first_available() / 4,
+                std::clamp(first_available() / 32, 512 * mebibyte, 2 * gibibyte));
 }
 
 class ScratchCache {
@@ -77,20 +85,11 @@ ScratchCache& scratch_cache() {
                                 format_bytes(available_host_memory())));
 }
 
-/// The number after `key` in a file of "key number" lines.
-std::optional<int64_t> read_field(const char* path, std::string_view key) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (line.starts_with(key)) return std::strtoll(line.c_str() + key.size(), nullptr, 10);
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 void check_host_memory(int64_t bytes) {
   // Linux grants more than it has, and kills the process that touches it.
-  if (bytes < smallest_checked || bytes <= available_host_memory()) return;
+  if (!is_worth_checking(bytes) || bytes <= available_host_memory()) return;
   release_host_scratch();
   if (bytes > available_host_memory()) refuse(bytes);
 }
@@ -125,13 +124,14 @@ void release_host_scratch() {
 int64_t total_host_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 int64_t available_host_memory() {
-  const auto free_kibibytes = read_field("/proc/meminfo", "MemAvailable:");
+  const auto free_kibibytes = read_number("/proc/meminfo", "MemAvailable:");
   int64_t available = free_kibibytes ? *free_kibibytes * kibibyte : total_host_memory();
-  if (int64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) {
-    available =
-        lesser(available, limit - read_field("/sys/fs/cgroup/memory.stat", "anon ").value_or(0));
+  // Some batch systems limit the address space instead.
+  if (rlimit space{}; getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur < uint64_t{1} << 62) {
+    const int64_t mapped = read_number("/proc/self/status", "VmSize:").value_or(0) * kibibyte;
+    available = std::clamp<int64_t>(static_cast<int64_t>(space.rlim_cur) - mapped, 0, available);
   }
-  return available;
+  return lesser(available, Cgroups::own().available_memory().value_or(available));
 }
 
 }  // namespace breakeven

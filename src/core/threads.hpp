@@ -1,38 +1,25 @@
-// Threads come from OpenMP, so that oneDNN, OpenBLAS and our own loops share one pool.
+// One pool of threads, for our own loops and for oneDNN's and OpenBLAS's work. It is not OpenMP's,
+// whose runtime belongs to the whole process: its settings would bind, limit and stall our threads,
+// and its idle ones would spin in the way of other libraries.
 #pragma once
 
-#include <type_traits>
-
+#include "core/cores.hpp"
 #include "core/portable.hpp"
 
 namespace breakeven {
 
-/// The cores that this process may use, given its affinity and its container's quota.
-int usable_cores();
-
-/// The threads that a parallel loop may use.
+/// The threads that a parallel loop may use: one inside another, or in a forked child.
 int thread_count();
 
 /// Whether this process was forked from one that had loaded breakeven.
 bool is_forked_child();
 
-/// While it lives, the libraries that this thread calls use at most `threads`.
-class ThreadLimit {
- public:
-  explicit ThreadLimit(int threads);
-  ~ThreadLimit();
-  ThreadLimit(const ThreadLimit&) = delete;
-  ThreadLimit& operator=(const ThreadLimit&) = delete;
-
- private:
-  int previous_;
-};
-
 namespace detail {
-void run_team(int threads, void (*call)(const void* body, int member), const void* body);
+void run_team(int members, void (*call)(const void* body, int member), const void* body);
 }
 
-/// Calls body(member) for each member of a team, in parallel. The first exception is rethrown.
+/// Calls body(member) for each member of a team, the first on this thread. One thread may take
+/// several in turn, so none may wait for another. The first exception is rethrown.
 template <class Body>
 void parallel_team(int threads, const Body& body) {
   if (threads <= 1) {

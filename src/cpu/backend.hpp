@@ -46,6 +46,12 @@ class CpuBackend final : public Backend {
                        bool accumulate) override {
     cpu::multiply_native(a, b, out, accumulate, method_);
   }
+  void multiply_triangle(const ConstMatrix& a, const Matrix& out, bool accumulate) override {
+    cpu::multiply_triangle(a, out, accumulate, method_);
+  }
+  void mirror(const Matrix& first, int64_t count, int64_t stride) override {
+    cpu::mirror(first, count, stride);
+  }
 
   void join(const JoinJob& job) override { note(cpu::join(job)); }
   void join_doubles(const double* values, const Sink& sink) override {

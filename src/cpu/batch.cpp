@@ -17,13 +17,9 @@ int64_t work_of(const ConstMatrix& a, const ConstMatrix& b) { return a.rows * a.
 void share(const Batch& batch, int64_t work, const auto& multiply) {
   // Only larger matrices fill vectors.
   const int64_t grain = ceil_div(16'000, lesser(work, tiny_work + work / 8) + 20);
-  const auto some = [&](int64_t first, int64_t last) {
-    // With few matrices to share, each may still use all the threads.
-    const ThreadLimit alone(last - first < batch.count ? 1 : thread_count());
-    multiply(first, last);
-  };
-  batch.count < thread_count() / 2 ? some(0, batch.count)
-                                   : parallel_ranges(batch.count, grain, some);
+  // With few matrices to share, each may still use all the threads.
+  batch.count < thread_count() / 2 ? multiply(0, batch.count)
+                                   : parallel_ranges(batch.count, grain, multiply);
 }
 
 /// Calls store(matrix, row, col, sum) with each dot product.
@@ -212,9 +208,13 @@ void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Mat
             });
       });
     }
-    for (int64_t i = first; i < last; ++i)
-      multiply_native(a.moved(i * batch.a_stride), b.moved(i * batch.b_stride),
-                      out.moved(i * batch.out_stride), false, method);
+    for (int64_t i = first; i < last; ++i) {
+      const ConstMatrix lines = a.moved(i * batch.a_stride);
+      const Matrix result = out.moved(i * batch.out_stride);
+      batch.is_triangle
+          ? multiply_triangle(lines, result, false, method)
+          : multiply_native(lines, b.moved(i * batch.b_stride), result, false, method);
+    }
   });
 }
 

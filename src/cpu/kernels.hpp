@@ -25,6 +25,8 @@ void multiply_planes(const ConstMatrix& a, const ConstMatrix& b, const Matrix& o
 /// Method::native leaves every shape to OpenBLAS, which reports show as the peer.
 void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate,
                      Method method);
+void multiply_triangle(const ConstMatrix& a, const Matrix& out, bool accumulate, Method method);
+void mirror(const Matrix& first, int64_t count, int64_t stride);
 int64_t multiply_direct(const DirectJob& job);
 /// Whether multiply_direct leaves each entry of this product of bools at its first true term.
 bool stops_at_true_terms(const ConstMatrix& a, const ConstMatrix& b, DType result);

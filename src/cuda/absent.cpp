@@ -19,6 +19,7 @@ bool is_started() { return false; }
 std::unique_ptr<GpuBackend> open(int /*index*/, void* /*caller_stream*/) { refuse(); }
 std::unique_ptr<Instruments> open_instruments(int /*index*/) { refuse(); }
 int64_t memory_cap(int /*index*/) { refuse(); }
+bool can_guard_memory(int /*index*/) { refuse(); }
 Buffer allocate_array(int /*index*/, int64_t /*bytes*/) { refuse(); }
 Buffer allocate_pinned(int64_t /*bytes*/) { refuse(); }
 bool is_pinned(const ConstView& /*view*/) { return false; }

@@ -1,13 +1,13 @@
 #include "core/threads.hpp"
 #include "cuda/context.hpp"
+#include "cuda/driver.hpp"
 
 namespace breakeven::cuda {
 namespace {
 
 class CudaBackend final : public GpuBackend {
  public:
-  explicit CudaBackend(int index)
-      : device_(index), context_(Context::of(index)), lock_(context_.mutex()) {}
+  explicit CudaBackend(int index) : device_(index), context_(Context::of(index)), lock_(context_) {}
 
   ~CudaBackend() override {
     // After a failure: leave no work running, and no overflow for the next call to find.
@@ -59,6 +59,9 @@ class CudaBackend final : public GpuBackend {
     is_finished_ = false;
     context_.cublas().multiply(a, b, out, accumulate);
   }
+  void mirror(const Matrix& first, int64_t count, int64_t stride) override {
+    cuda::mirror(queue(), first, count, stride);
+  }
 
   void join(const JoinJob& job) override { cuda::join(queue(), job); }
   void join_doubles(const double* values, const Sink& sink) override {
@@ -68,8 +71,15 @@ class CudaBackend final : public GpuBackend {
 
   void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                              const Batch& batch) override {
+    std::array operands{a, b};
+    Batch apart = batch;
+    std::array<Buffer, 2> copies;
+    if (context_.cublas().errata().overreads_shared_operands) {
+      copies = {set_apart(operands[0], apart.a_stride, batch.count),
+                set_apart(operands[1], apart.b_stride, batch.count)};
+    }
     is_finished_ = false;
-    context_.cublas().multiply(a, b, out, false, batch);
+    context_.cublas().multiply(operands[0], operands[1], out, false, apart);
   }
   void multiply_direct_batch(const DirectJob& job, const Batch& batch) override {
     cuda::multiply_direct_batch(queue(), job, batch);
@@ -88,43 +98,82 @@ class CudaBackend final : public GpuBackend {
     return context_.queue();
   }
 
+  /// Replaces matrices that coincide or interleave by copies that lie end to end.
+  Buffer set_apart(ConstMatrix& first, int64_t& stride, int64_t count) {
+    if (count == 1 ||
+        stride > (first.rows - 1) * first.row_stride + (first.cols - 1) * first.col_stride)
+      return nullptr;
+    const Dims shape{count, first.rows, first.cols};
+    Buffer memory = allocate(count * first.bytes());
+    copy({first.data, first.dtype, shape, {stride, first.row_stride, first.col_stride}, location()},
+         {memory.get(), first.dtype, shape, row_major_strides(shape), location()});
+    first = ConstMatrix::dense(memory.get(), first.dtype, first.rows, first.cols);
+    stride = first.rows * first.cols;
+    return memory;
+  }
+
   DeviceGuard device_;
   Context& context_;
-  std::scoped_lock<std::mutex> lock_;
+  std::scoped_lock<Context> lock_;
   bool is_finished_ = true;
 };
+
+/// For memory that its user may drop on any thread, with any context current.
+template <class Memory>
+Buffer freed_on(int index, Memory memory) {
+  return {memory.release(), [index, free = memory.get_deleter()](void* address) {
+            try {
+              const DeviceGuard device(index);
+              free(address);
+            } catch (const Error&) {  // NOLINT(bugprone-empty-catch): CUDA has ended, and freed it
+            }
+          }};
+}
 
 }  // namespace
 
 std::unique_ptr<GpuBackend> open(int index, void* caller_stream) {
   usable_gpu(index);
-  auto backend = std::make_unique<CudaBackend>(index);
+  // A default stream is that of the current context, which may be the caller's own.
+  std::optional<DeviceGuard> device;
+  if (current_gpu() != index) device.emplace(index);
   check(cudaStreamSynchronize(static_cast<cudaStream_t>(caller_stream)),
         "waiting for the caller's stream");
-  return backend;
+  device.reset();
+  return std::make_unique<CudaBackend>(index);
 }
 
 Buffer allocate_array(int index, int64_t bytes) {
   usable_gpu(index);
   const DeviceGuard device(index);
   try {
-    return make_device_memory(bytes);
+    return freed_on(index, make_device_memory(bytes));
   } catch (const MemoryError&) {
     release_memory();
-    return make_device_memory(bytes);
+    return freed_on(index, make_device_memory(bytes));
   }
 }
 
 Buffer allocate_pinned(int64_t bytes) {
   check_host_memory(bytes);
-  return make_pinned(greater<int64_t>(bytes, 1));
+  // It serves every GPU, so any that has been started will do.
+  const std::vector<Context*> started = Context::all();
+  const int index = current_gpu().value_or(started.empty() ? first_usable_gpu().value_or(0)
+                                                           : started[0]->index());
+  const DeviceGuard device(index);
+  return freed_on(index, make_pinned(greater<int64_t>(bytes, 1)));
 }
 
 bool is_pinned(const ConstView& view) {
   const auto is_locked = [](const void* address) {
-    cudaPointerAttributes attributes{};
-    return cudaPointerGetAttributes(&attributes, address) == cudaSuccess &&
-           attributes.type == cudaMemoryTypeHost;
+    // The runtime's call would start a context.
+    static const auto get_attributes = BE_DRIVER(cuPointerGetAttributes);
+    CUpointer_attribute wanted = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 0;
+    void* answer = &type;
+    return get_attributes(1, &wanted, &answer, reinterpret_cast<CUdeviceptr>(address)) ==
+               CUDA_SUCCESS &&
+           type == CU_MEMORYTYPE_HOST;
   };
   int64_t last = 0;
   for (int axis = 0; axis < view.shape.size(); ++axis) {
@@ -136,8 +185,9 @@ bool is_pinned(const ConstView& view) {
 void release_memory() {
   if (!is_started() || inventory().gpus.empty()) return;
   for (Context* context : Context::all()) {
+    if (context->is_held_here()) continue;
     const DeviceGuard device(context->index());
-    const std::scoped_lock lock(context->mutex());
+    const std::scoped_lock lock(*context);
     context->release_memory();
   }
 }

@@ -79,7 +79,21 @@ Context::Context(int index)
   reset(queue_.surprise);
 }
 
-Cublas& Context::cublas() { return cublas_ ? *cublas_ : cublas_.emplace(stream_.get()); }
+void Context::lock() {
+  if (is_held_here())
+    throw DeviceError(fmt::format("gpu:{} is in use by the call that this one interrupts", index_));
+  mutex_.lock();
+  holder_ = std::this_thread::get_id();
+}
+
+void Context::unlock() {
+  holder_ = std::thread::id();
+  mutex_.unlock();
+}
+
+Cublas& Context::cublas() {
+  return cublas_ ? *cublas_ : cublas_.emplace(stream_.get(), usable_gpu(index_).capability_major);
+}
 
 Stager& Context::stager() { return stager_ ? *stager_ : stager_.emplace(index_); }
 

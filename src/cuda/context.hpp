@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "cuda/cublas.hpp"
 #include "cuda/gpu.hpp"
@@ -11,7 +13,7 @@
 
 namespace breakeven::cuda {
 
-/// What breakeven keeps for one GPU between calls. Hold its mutex, with that GPU current.
+/// What breakeven keeps for one GPU between calls. Hold its lock, with that GPU current.
 class Context {
  public:
   /// Made on first use and never destroyed, because CUDA may be gone before static destructors run.
@@ -21,7 +23,10 @@ class Context {
   static std::vector<Context*> all();
 
   int index() const { return index_; }
-  std::mutex& mutex() { return mutex_; }
+  /// Throws a DeviceError where this thread holds it already, as a signal's handler may.
+  void lock();
+  void unlock();
+  bool is_held_here() const { return holder_ == std::this_thread::get_id(); }
   const Queue& queue() const { return queue_; }
   Cublas& cublas();
   Stager& stager();
@@ -39,6 +44,7 @@ class Context {
 
   int index_;
   std::mutex mutex_;
+  std::atomic<std::thread::id> holder_;
   Stream stream_;
   MemoryPool pool_;  ///< empty where the driver has no stream-ordered allocator
   PinnedMemory mailbox_;

@@ -53,6 +53,7 @@ struct Library {
   decltype(&cublasGetStatusString) describe = find<decltype(describe)>("cublasGetStatusString");
   decltype(&cublasSetPointerMode_v2) set_pointer_mode =
       find<decltype(set_pointer_mode)>("cublasSetPointerMode_v2");
+  decltype(&cublasGetVersion_v2) get_version = find<decltype(get_version)>("cublasGetVersion_v2");
   decltype(&cublasDotEx_64) dot = find<decltype(dot)>("cublasDotEx_64");
   GemmEx gemm = find<GemmEx>("cublasGemmEx");
   BatchedGemmEx batched_gemm = find<BatchedGemmEx>("cublasGemmStridedBatchedEx");
@@ -118,9 +119,12 @@ void dot(cublasHandle_t handle, const ConstMatrix& a, const ConstMatrix& b, cons
 
 }  // namespace
 
-Cublas::Cublas(cudaStream_t stream) {
+Cublas::Cublas(cudaStream_t stream, int capability_major) {
   check(library().create(&handle_), "starting");
   check(library().set_stream(handle_, stream), "starting");
+  int version = 0;
+  check(library().get_version(handle_, &version), "starting");
+  errata_ = Errata::of(version, capability_major);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library
@@ -128,7 +132,14 @@ Cublas::~Cublas() { library().destroy(handle_); }
 
 void Cublas::multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                       bool accumulate, const Batch& batch) {
-  if (a.dtype == DType::int8) {
+  if (constexpr int64_t most = Errata::most_accumulated_lines;
+      accumulate && greater(a.rows, b.rows) > most && lesser(a.rows, b.rows) == 1) {
+    for (int64_t row = 0; row < a.rows; row += most) {
+      for (int64_t col = 0; col < b.rows; col += most)
+        multiply(a.block(row, 0, most, a.cols), b.block(col, 0, most, b.cols),
+                 out.block(row, col, most, most), true, batch);
+    }
+  } else if (a.dtype == DType::int8) {
     gemm<int32_t>(handle_, a, b, out, accumulate, batch, CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I);
   } else if (out.rows * out.cols * batch.count == 1 && a.cols > 1 && !accumulate) {
     dot(handle_, a, b, out);

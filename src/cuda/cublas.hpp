@@ -4,6 +4,7 @@
 
 #include "backend/backend.hpp"
 #include "core/matrix.hpp"
+#include "cuda/errata.hpp"
 
 struct cublasContext;
 
@@ -12,7 +13,7 @@ namespace breakeven::cuda {
 /// cuBLAS on one stream. It is loaded on first use, so that breakeven starts without it.
 class Cublas {
  public:
-  explicit Cublas(cudaStream_t stream);
+  Cublas(cudaStream_t stream, int capability_major);
   ~Cublas();
   Cublas(const Cublas&) = delete;
   Cublas& operator=(const Cublas&) = delete;
@@ -21,7 +22,10 @@ class Cublas {
   void multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate,
                 const Batch& batch = {});
 
+  const Errata& errata() const { return errata_; }
+
  private:
+  Errata errata_;
   cublasContext* handle_ = nullptr;
 };
 

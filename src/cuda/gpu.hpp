@@ -20,6 +20,14 @@ const Inventory& inventory();
 /// Throws a DeviceError that says why, unless this GPU exists and can be used.
 const GpuInfo& usable_gpu(int index);
 
+/// Loads the driver.
+inline std::optional<int> first_usable_gpu() {
+  for (const GpuInfo& gpu : inventory().gpus) {
+    if (gpu.problem.empty()) return gpu.index;
+  }
+  return std::nullopt;
+}
+
 /// Whether this process, through breakeven or another library, has paid CUDA's start-up.
 bool is_started();
 
@@ -46,6 +54,9 @@ std::unique_ptr<GpuBackend> open(int index, void* caller_stream = nullptr);
 
 /// The cap from BREAKEVEN_GPU_MEMORY, or the GPU's whole memory.
 int64_t memory_cap(int index);
+
+/// Whether unmapped pages can be put around a buffer. On some virtual GPUs they cannot.
+bool can_guard_memory(int index);
 
 /// For a user's array: it outlives any back end and counts towards no cap.
 Buffer allocate_array(int index, int64_t bytes);

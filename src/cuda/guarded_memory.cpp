@@ -5,6 +5,7 @@
 #include <breakeven/errors.hpp>
 
 #include "cuda/driver.hpp"
+#include "cuda/gpu.hpp"
 
 namespace breakeven::cuda {
 namespace {
@@ -22,7 +23,18 @@ void check_driver(CUresult status) {
 
 }  // namespace
 
+bool can_guard_memory(int index) {
+  int can = 0;
+  BE_DRIVER(cuDeviceGetAttribute)(&can, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+                                  index);
+  return can != 0;
+}
+
 Buffer allocate_guarded(int index, int64_t bytes, int alignment) {
+  if (!can_guard_memory(index)) {
+    // Slack after the end keeps a short overrun away from the other buffers.
+    return make_device_memory(bytes + mebibyte);
+  }
   const CUmemLocation location{CU_MEM_LOCATION_TYPE_DEVICE, index};
   const CUmemAllocationProp kind{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
   size_t page = 0;

@@ -4,6 +4,8 @@
 
 #include <breakeven/errors.hpp>
 
+#include "cuda/driver.hpp"
+
 namespace breakeven::cuda {
 
 void check(cudaError_t status, const char* doing) {
@@ -50,15 +52,32 @@ DeviceMemory make_device_memory(size_t bytes) {
   return DeviceMemory(memory);
 }
 
-DeviceGuard::DeviceGuard(int index) {
-  int current = 0;
-  check(cudaGetDevice(&current), "asking for the current GPU");
+std::optional<int> current_gpu() {
+  static const auto get_device = driver_function<decltype(cuCtxGetDevice_v2)>("cuCtxGetDevice");
+  CUdevice device = 0;
+  return get_device(&device, nullptr) == CUDA_SUCCESS ? std::optional(device) : std::nullopt;
+}
+
+namespace {
+
+CUcontext current_context() {
+  static const auto get_current = BE_DRIVER(cuCtxGetCurrent);
+  CUcontext context = nullptr;
+  get_current(&context);
+  return context;
+}
+
+}  // namespace
+
+DeviceGuard::DeviceGuard(int index) : previous_(current_context()) {
+  static const auto set_current = BE_DRIVER(cuCtxSetCurrent);
+  restore_ = [](CUcontext context) { set_current(context); };
   check(cudaSetDevice(index), "starting the GPU");
-  if (current != index) previous_ = current;
+  is_switched_ = current_context() != previous_;
 }
 
 DeviceGuard::~DeviceGuard() {
-  if (previous_ >= 0) cudaSetDevice(previous_);
+  if (is_switched_) restore_(previous_);
 }
 
 }  // namespace breakeven::cuda

@@ -4,7 +4,10 @@
 #include <cuda_runtime_api.h>
 
 #include <memory>
+#include <optional>
 #include <type_traits>
+
+struct CUctx_st;
 
 namespace breakeven::cuda {
 
@@ -35,7 +38,11 @@ Event make_event(unsigned flags = cudaEventDisableTiming);
 PinnedMemory make_pinned(size_t bytes);
 DeviceMemory make_device_memory(size_t bytes);
 
-/// Makes a GPU this thread's current one, and restores the caller's.
+/// That of this thread's context, if it has one. Asking starts none.
+std::optional<int> current_gpu();
+
+/// Makes a GPU this thread's current one, and restores the caller's context: its own, another
+/// GPU's, or none. Outside of one, a call to the runtime would start GPU 0.
 class DeviceGuard {
  public:
   explicit DeviceGuard(int index);
@@ -44,7 +51,9 @@ class DeviceGuard {
   DeviceGuard& operator=(const DeviceGuard&) = delete;
 
  private:
-  int previous_ = -1;
+  CUctx_st* previous_;
+  void (*restore_)(CUctx_st*) = nullptr;
+  bool is_switched_ = false;
 };
 
 }  // namespace breakeven::cuda

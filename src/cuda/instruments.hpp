@@ -69,7 +69,7 @@ class Instruments {
   /// Each file is loaded once, and stays.
   virtual Kernel load_kernel(const std::string& cubin_path, const std::string& entry) = 0;
 
-  /// Memory past whose end every access is a fault.
+  /// Memory past whose end every access is a fault, if the GPU can_guard_memory.
   virtual Buffer allocate_guarded(int64_t bytes, int alignment) = 0;
 
   /// Takes a TextbookJob. A thread handles 1, 2, 4 or 8 neighbouring elements; in a product,

@@ -43,6 +43,8 @@ struct Queue {
 void copy(const Queue& queue, const ConstView& from, const View& to,
           std::optional<Limits> expected = std::nullopt);
 
+void mirror(const Queue& queue, const Matrix& first, int64_t count, int64_t stride);
+
 void add(const Queue& queue, const AddJob& job);
 void sum(const Queue& queue, const SumJob& job);
 void mix(const Queue& queue, const MixJob& job);

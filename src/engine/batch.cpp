@@ -4,6 +4,7 @@
 #include "core/threads.hpp"
 #include "cpu/kernels.hpp"
 #include "engine/piecewise.hpp"
+#include "plan/product_cost.hpp"
 
 namespace breakeven {
 namespace {
@@ -37,7 +38,8 @@ ConstView dense_copy(Backend& backend, const ConstView& stack, DType dtype, Buff
           broadcast_strides(dense.shape, dense.strides, stack.shape), dense.location};
 }
 
-void multiply_floats(Backend& backend, ConstView a, ConstView b, const View& out) {
+void multiply_floats(Backend& backend, ConstView a, ConstView b, const View& out,
+                     bool is_triangle = false) {
   std::array<Buffer, 3> memory;
   for (int i = 0; ConstView* operand : {&a, &b}) {
     Buffer& room = memory[i++];
@@ -52,7 +54,8 @@ void multiply_floats(Backend& backend, ConstView a, ConstView b, const View& out
                           ? out
                           : dense_room(backend, out.shape, out.dtype, memory[2]);
   backend.multiply_native_batch(first_of(a), first_of(b), first_of(target),
-                                {out.shape[0], a.strides[0], b.strides[0], target.strides[0]});
+                                {out.shape[0], a.strides[0], b.strides[0], target.strides[0], 0,
+                                 is_triangle && first_of(out).is_row_major()});
   if (memory[2]) backend.copy(target, out);
 }
 
@@ -89,7 +92,7 @@ bool multiply_as_doubles(Backend& backend, const ConstView& a, const ConstView& 
 
 void multiply_integers(Backend& backend, const BatchedProduct& product, bool wraps,
                        const Rates& rates) {
-  auto [a, b, out, first_number, number_step] = product;
+  auto [a, b, out, first_number, number_step, is_triangle] = product;
   const int64_t k = a.shape[2];
   std::array ranges{range_of(a.dtype), range_of(b.dtype)};
   Sums sums = sums_for(ranges[0], ranges[1], k, out.dtype, wraps);
@@ -159,6 +162,9 @@ int64_t run_batch(Location device, const BatchedProduct& whole, const Rates& rat
   const auto [m, k, n] = Extents{whole.a.shape[1], whole.a.shape[2], whole.b.shape[1]};
   int64_t most = lesser((int64_t{1} << (device.is_gpu() ? 28 : 24)) / (m * k + k * n + m * n),
                         (int64_t{1} << (device.is_gpu() ? 36 : 30)) / (m * k * n));
+  const double seconds_each =
+      predict_batch({m, k, n}, most, whole.out.dtype, rates) / static_cast<double>(most);
+  if (most > 0) most = lesser(most, static_cast<int64_t>(max_tile_seconds / seconds_each));
   if (worker.streams()) most = lesser(most, worker.most_elements(bytes_each));
   most = greater<int64_t>(most, device.is_gpu() ? 1 : thread_count());
 
@@ -168,7 +174,8 @@ int64_t run_batch(Location device, const BatchedProduct& whole, const Rates& rat
   };
   const auto compute = [&](int64_t index, const Piece& piece) {
     if (is_float(piece.out.dtype))
-      return multiply_floats(worker.backend(), piece.inputs[0], piece.inputs[1], piece.out);
+      return multiply_floats(worker.backend(), piece.inputs[0], piece.inputs[1], piece.out,
+                             whole.is_triangle);
     multiply_integers(worker.backend(),
                       {piece.inputs[0], piece.inputs[1], piece.out,
                        whole.first_number + index * most * whole.number_step, whole.number_step},

@@ -14,6 +14,7 @@ struct BatchedProduct {
   View out;
   int64_t first_number = 0;  ///< of the entries, as the user's whole result counts them
   int64_t number_step = 0;   ///< from one matrix to the next
+  bool is_triangle = false;  ///< as for a Product
 };
 
 /// Whether products of this size are too small to repay a plan each.

@@ -44,8 +44,9 @@ Product normalised(const Product& product, const Options& options) {
     // A carry's layout is free, as long as every part of the inner axis uses the same.
     Carry carry = product.carry;
     carry.row_stride = product.out.rows;
-    result = {product.b, product.a, product.out.transposed(), product.numbering.transposed(),
-              carry};
+    result = {
+        product.b, product.a,          product.out.transposed(), product.numbering.transposed(),
+        carry,     product.is_triangle};
   }
   const bool wraps = options.overflow == Overflow::wrap && !is_float(product.out.dtype);
   return wraps ? with_signed_operands(result) : result;
@@ -75,6 +76,7 @@ ProductTask task_of(const Product& product, const Rates& rates, const Options& o
                    .b = product.b.dtype,
                    .out = out.dtype,
                    .wraps = options.overflow == Overflow::wrap,
+                   .is_triangle = product.is_triangle,
                    .is_partial = product.carry.is_used(),
                    .a_suits_blas = suits_blas(product.a),
                    .b_suits_blas = suits_blas(product.b),
@@ -334,10 +336,12 @@ bool ProductEngine::run_tiles(Prepared& prepared) {
   }
 
   const auto [m, k, n] = decision.task.size;
-  const Extents& tile = chosen.tile;
+  Extents tile = chosen.tile;
+  const bool skips_lower = product.is_triangle && chosen.scheme == Scheme::native && !rates_.is_gpu;
+  if (skips_lower) tile.m = tile.n = lesser(tile.m, tile.n);
   const double tile_seconds = chosen.seconds / tile_counts({m, k, n}, tile).multiply_adds();
   for (int64_t col = 0; col < n; col += tile.n) {
-    for (int64_t row = 0; row < m; row += tile.m) {
+    for (int64_t row = 0; row < (skips_lower ? col + 1 : m); row += tile.m) {
       Sink sink = whole.block(row, col, tile.m, tile.n);
       if (chosen.scratch.carry > 0) sink.carry = {runner->carry(), sink.out.cols};
       for (int64_t inner = 0; inner < k; inner += tile.k) {
@@ -352,7 +356,7 @@ bool ProductEngine::run_tiles(Prepared& prepared) {
         const ConstMatrix a = product.a.block(row, inner, tile.m, tile.k);
         const ConstMatrix b = product.b.block(col, inner, tile.n, tile.k);
         if (decision.grounds == Grounds::guess && !runner->prepare_verified(a, b)) return false;
-        runner->run(a, b, sink);
+        runner->run(a, b, sink, skips_lower && row == col);
       }
     }
   }

@@ -14,6 +14,8 @@ struct Product {
   Matrix out;
   Numbering numbering;
   Carry carry;  ///< where this is one of several parts of the inner axis
+  /// a and b are equal floats, and only what lies after the diagonal in out's memory is needed.
+  bool is_triangle = false;
 };
 
 /// Lets tests and benchmarks overrule the planner.

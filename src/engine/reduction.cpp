@@ -13,19 +13,6 @@ constexpr int64_t least_depth = 256;
 Dims head(const Dims& dims, int count) { return {dims.begin(), dims.begin() + count}; }
 Dims tail(const Dims& dims, int from) { return {dims.begin() + from, dims.end()}; }
 
-SumJob job_of(const ConstView& terms, const View& out, SumSink sink) {
-  const int kept = out.shape.size();
-  const Dims numbering = row_major_strides(out.shape);
-  const Dims kept_strides = head(terms.strides, kept);
-  const Dims reduced_strides = tail(terms.strides, kept);
-  sink.out = out.data;
-  return {terms.data,
-          terms.dtype,
-          {out.shape, {&numbering, &kept_strides, &out.strides}},
-          {tail(terms.shape, kept), {&reduced_strides}},
-          sink};
-}
-
 /// The kept axes lie in the order of the terms' memory.
 int64_t sum_in_pieces(Location device, const ConstView& terms, const View& out,
                       const Options& options) {
@@ -34,7 +21,7 @@ int64_t sum_in_pieces(Location device, const ConstView& terms, const View& out,
   SumSink sink{.dtype = out.dtype, .has_long_terms = size_of(terms.dtype) == 8, .checked = checked};
   if (checked) sink.limits = Limits::of(out.dtype);
   const int64_t count = element_count(terms.shape);
-  if (!device.is_gpu() && count <= mebibyte) return cpu::sum(job_of(terms, out, sink));
+  if (!device.is_gpu() && count <= mebibyte) return cpu::sum(sum_job(terms, out, sink));
 
   const int kept = out.shape.size();
   const int64_t depth = element_count(tail(terms.shape, kept));
@@ -64,12 +51,25 @@ int64_t sum_in_pieces(Location device, const ConstView& terms, const View& out,
     sink.first_number = offset_of(tiling.origin(index), numbering);
     sink.is_first = index % pieces_each == 0;
     sink.is_last = index % pieces_each == pieces_each - 1;
-    worker.backend().sum(job_of(resident.inputs[0], resident.out, sink));
+    worker.backend().sum(sum_job(resident.inputs[0], resident.out, sink));
   };
   return worker.run({tiling.count(), cut, compute, options.poll});
 }
 
 }  // namespace
+
+SumJob sum_job(const ConstView& terms, const View& out, SumSink sink) {
+  const int kept = out.shape.size();
+  const Dims numbering = row_major_strides(out.shape);
+  const Dims kept_strides = head(terms.strides, kept);
+  const Dims reduced_strides = tail(terms.strides, kept);
+  sink.out = out.data;
+  return {terms.data,
+          terms.dtype,
+          {out.shape, {&numbering, &kept_strides, &out.strides}},
+          {tail(terms.shape, kept), {&reduced_strides}},
+          sink};
+}
 
 std::optional<Dims> run_reduction(Location device, const ConstView& terms, const View& out,
                                   const Options& options) {

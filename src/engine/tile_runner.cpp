@@ -36,11 +36,12 @@ bool TileRunner::Operand::needs(const ConstMatrix& tile) {
   return held.data != tile.data || held.rows != tile.rows || held.cols != tile.cols;
 }
 
-void TileRunner::run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink) {
+void TileRunner::run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink,
+                     bool is_triangle) {
   if (plan_.scheme == Scheme::direct) {
     backend_.multiply_direct({a, b, plan_.words, sink});
   } else if (plan_.scheme == Scheme::native || plan_.scheme == Scheme::float64) {
-    run_blas(a, b, sink);
+    run_blas(a, b, sink, is_triangle);
   } else {
     run_planes(a, b, sink);
   }
@@ -58,14 +59,17 @@ ConstMatrix TileRunner::for_blas(Operand& operand, const ConstMatrix& tile, DTyp
   return dense;
 }
 
-void TileRunner::run_blas(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink) {
+void TileRunner::run_blas(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink,
+                          bool is_triangle) {
   const bool is_native = plan_.scheme == Scheme::native;
   const DType dtype = is_native ? sink.out.dtype : DType::float64;
   const Matrix out =
       products_ == nullptr ? sink.out : Matrix::dense(products_, dtype, a.rows, b.rows);
   const bool accumulates = is_native && !sink.carry.is_first;
   if (accumulates && products_ != nullptr) copy(backend_, sink.out, out);
-  backend_.multiply_native(for_blas(a_, a, dtype), for_blas(b_, b, dtype), out, accumulates);
+  const ConstMatrix lines = for_blas(a_, a, dtype);
+  is_triangle ? backend_.multiply_triangle(lines, out, accumulates)
+              : backend_.multiply_native(lines, for_blas(b_, b, dtype), out, accumulates);
   if (!is_native) {
     backend_.join_doubles(static_cast<const double*>(products_), sink);
   } else if (products_ != nullptr) {

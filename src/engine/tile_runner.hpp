@@ -22,7 +22,7 @@ class TileRunner {
   /// Splits or casts both tiles, and tells whether their values lie within the plan's ranges.
   bool prepare_verified(const ConstMatrix& a, const ConstMatrix& b);
 
-  void run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
+  void run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink, bool is_triangle);
 
  private:
   /// One operand's scratch, which keeps the last tile that was put there.
@@ -40,7 +40,7 @@ class TileRunner {
   }
   ConstMatrix for_blas(Operand& operand, const ConstMatrix& tile, DType dtype,
                        bool verifies = false);
-  void run_blas(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);
+  void run_blas(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink, bool is_triangle);
   void split(Operand& operand, const ConstMatrix& tile, const LineScales& scales,
              bool verifies = false);
   void run_planes(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink);

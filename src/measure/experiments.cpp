@@ -8,7 +8,7 @@
 #include "core/shape.hpp"
 #include "core/units.hpp"
 #include "cpu/textbook.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "measure/comparison.hpp"
 #include "measure/launches.hpp"
 #include "measure/questions.hpp"
@@ -171,7 +171,7 @@ void product_from_files(Bench& bench) {
   problem.launch = TextbookLaunch{256, 1, 0};
   bench.compare(problem, 0.6);
 
-  const io::TemporaryFolder folder;
+  const TemporaryFolder folder;
   const auto path = [&](const char* name) { return (folder.path() / name).string(); };
   save(path("matrix_A.txt"), problem.call.arrays[0]);
   save(path("matrix_B.txt"), problem.call.arrays[1]);

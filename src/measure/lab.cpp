@@ -4,7 +4,7 @@
 
 #include "core/shape.hpp"
 #include "cuda/gpu.hpp"
-#include "io/files.hpp"
+#include "core/files.hpp"
 #include "ops/machine.hpp"
 
 namespace breakeven::measure {
@@ -15,7 +15,7 @@ constexpr StoppingRule ceiling_rule{.budget_seconds = 0.15};
 Profile::Gpu read_predicted_gpu(const std::string& name) {
   std::optional<Profile> profile = shipped_profile(name);
   try {
-    if (!profile) profile = parse_profile(io::read_file(name));
+    if (!profile) profile = parse_profile(read_file(name));
   } catch (const Error& error) {
     throw FileError(
         fmt::format("'{}' is neither h100 nor a profile from `breakeven calibrate --json`: {}",
@@ -36,7 +36,7 @@ Report survey(const Setup& setup) {
   } else if (setup.device == Location::host()) {
     report.no_gpu_reason = "only the CPU was asked for";
   } else if (const std::optional<int> index =
-                 setup.device ? setup.device->gpu : first_usable_gpu()) {
+                 setup.device ? setup.device->gpu : cuda::first_usable_gpu()) {
     report.gpu = cuda::usable_gpu(*index).index;
   } else {
     report.no_gpu_reason = report.machine.no_gpu_reason;

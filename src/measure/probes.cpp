@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "core/threads.hpp"
-#include "cpu/backend.hpp"
 #include "cpu/cache.hpp"
 #include "cuda/gpu.hpp"
 #include "measure/random_data.hpp"
 #include "measure/stopwatch.hpp"
+#include "ops/arrays.hpp"
 #include "ops/machine.hpp"
 
 namespace breakeven::measure {
@@ -16,8 +16,7 @@ namespace {
 
 /// Times work on a device's back end. Arrays must be made first, since that needs the GPU too.
 double step_seconds(Location device, const StoppingRule& rule, const auto& step) {
-  std::unique_ptr<Backend> backend = std::make_unique<cpu::CpuBackend>();
-  if (device.is_gpu()) backend = cuda::open(device.gpu);
+  const std::unique_ptr<Backend> backend = open_backend(device);
   const auto finished = [&] {
     step(*backend);
     backend->finish();

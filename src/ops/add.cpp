@@ -35,7 +35,11 @@ class AdditionJob final : public MemoryBoundJob {
     if (!index) return;
     const Int128 sum =
         integer_at(inputs[0], *index, out.shape) + integer_at(inputs[1], *index, out.shape);
-    throw_overflow(operation_, *index, Accumulator::from(sum), out.dtype);
+    const Range a = range_in(inputs[0]);
+    const Range b = range_in(inputs[1]);
+    throw_overflow(operation_, *index, Accumulator::from(sum), out.dtype, [&](DType type) {
+      return range_of(type).contains({a.low + b.low, a.high + b.high});
+    });
   }
 
  private:

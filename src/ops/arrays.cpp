@@ -6,6 +6,7 @@
 
 #include "core/host_copy.hpp"
 #include "core/threads.hpp"
+#include "cpu/backend.hpp"
 #include "engine/pipeline.hpp"
 #include "ops/add.hpp"
 
@@ -22,6 +23,11 @@ Array Array::pinned(const Dims& shape, DType dtype) {
   if (is_forked_child() || !cuda::inventory().no_gpu_reason.empty()) return {shape, dtype};
   const Buffer memory = cuda::allocate_pinned(element_count(shape) * size_of(dtype));
   return {{memory.get(), dtype, shape, row_major_strides(shape)}, memory};
+}
+
+std::unique_ptr<Backend> open_backend(Location device, void* stream) {
+  if (device.is_gpu()) return cuda::open(device.gpu, stream);
+  return std::make_unique<cpu::CpuBackend>();
 }
 
 Array cast(const ConstView& array, DType dtype, Overflow overflow) {

@@ -83,13 +83,6 @@ std::string source_of_rates(std::optional<int> gpu) {
                      problem);
 }
 
-std::optional<int> first_usable_gpu() {
-  for (const GpuInfo& gpu : cuda::inventory().gpus) {
-    if (gpu.problem.empty()) return gpu.index;
-  }
-  return std::nullopt;
-}
-
 Machine devices() {
   const cuda::Inventory& inventory = cuda::inventory();
   return {cpu::info(), inventory.gpus, inventory.no_gpu_reason};

@@ -20,7 +20,4 @@ GpuProfile presumed_gpu_profile();
 /// In words, for an explanation that weighs the CPU and perhaps this GPU.
 std::string source_of_rates(std::optional<int> gpu);
 
-/// The first GPU that can be used. Starts CUDA.
-std::optional<int> first_usable_gpu();
-
 }  // namespace breakeven

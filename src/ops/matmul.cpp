@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <tuple>
 #include <utility>
 #include "cpu/backend.hpp"
 #include "engine/batch.hpp"
@@ -55,6 +56,7 @@ struct Stacks {
   Stack<const void> a;
   Stack<const void> b;
   Stack<void> out;
+  bool is_symmetric = false;  ///< floats, of the form x @ x.T
 
   Stacks(const ConstView& a_view, const ConstView& b_view, const View& out_view)
       : shape(broadcast_shapes(stack_axes(a_view.shape), stack_axes(b_view.shape)).value()),
@@ -73,6 +75,12 @@ struct Stacks {
       if (shape[axis] != 1 && !(b.strides[axis] == 0 && continues(a) && continues(out))) break;
       out.first.rows = a.first.rows *= std::exchange(shape[axis], 1);
     }
+    const auto place_of = [](const Stack<const void>& stack) {
+      const auto& [data, dtype, rows, cols, row_stride, col_stride] = stack.first;
+      return std::tuple(data, dtype, rows, row_stride, cols > 1 ? col_stride : 0, stack.location);
+    };
+    is_symmetric = is_float(out.first.dtype) && a.first.rows > 1 && place_of(a) == place_of(b) &&
+                   a.strides == b.strides;
   }
 
   Extents size() const { return {out.first.rows, a.first.cols, out.first.cols}; }
@@ -92,8 +100,9 @@ struct Stacks {
                          stack.location};
       };
       if (first_overflow == no_overflow)
-        first_overflow = multiply(BatchedProduct{stretch(a, 1), stretch(b, 2), stretch(out, 3),
-                                                 offsets[0] * entries_each(), entries_each()});
+        first_overflow =
+            multiply(BatchedProduct{stretch(a, 1), stretch(b, 2), stretch(out, 3),
+                                    offsets[0] * entries_each(), entries_each(), is_symmetric});
     });
     return first_overflow;
   }
@@ -103,7 +112,8 @@ struct Stacks {
 
   Product product(int64_t number) const {
     const Dims index = unravel(number, shape);
-    return {a.at(index), b.at(index), out.at(index), {number * entries_each(), out.first.cols, 1}};
+    return {a.at(index), b.at(index), out.at(index), {number * entries_each(), out.first.cols, 1},
+            {},          is_symmetric};
   }
 };
 
@@ -142,6 +152,8 @@ class MatmulJob final : public Job {
     } else {
       overflow = device.is_gpu() ? run_on_gpu(device.gpu, stacks) : run_on_cpu(stacks);
     }
+    // Blocked kernels round the two entries of a pair differently.
+    if (given_.is_symmetric) mirror(stacks);
     if (overflow == no_overflow) return;
 
     const Product product = stacks.product(overflow / stacks.entries_each());
@@ -152,7 +164,10 @@ class MatmulJob final : public Job {
     throw_overflow(operation, unravel(overflow, out.shape),
                    exact_dot(line(product.a, entry / product.out.cols, stacks.a.location),
                              line(product.b, entry % product.out.cols, stacks.b.location)),
-                   out.dtype);
+                   out.dtype,
+                   element_count(out.shape) == 1
+                       ? nullptr
+                       : holding({range_in(inputs[0]), range_in(inputs[1]), product.a.cols}));
   }
 
   /// Plans for `device` from the values, which are read where they lie.
@@ -169,12 +184,22 @@ class MatmulJob final : public Job {
       far = matrix_of(moved.view());
       data = Location::host();
     }
-    std::unique_ptr<Backend> backend = std::make_unique<cpu::CpuBackend>();
-    if (data.is_gpu()) backend = cuda::open(data.gpu, options_.stream);
-    engine(*backend, device).explain(product);
+    engine(*open_backend(data, options_.stream), device).explain(product);
   }
 
  private:
+  void mirror(const Stacks& stacks) const {
+    const std::unique_ptr<Backend> backend = open_backend(stacks.out.location, options_.stream);
+    stacks.for_each_batch([&](const BatchedProduct& batch) {
+      Matrix first = stacks.out.first;
+      first.data = batch.out.data;
+      backend->mirror(first.is_row_major() ? first : first.transposed(), batch.out.shape[0],
+                      batch.out.strides[0]);
+      return no_overflow;
+    });
+    backend->finish();
+  }
+
   bool is_batched(const Stacks& stacks, bool is_gpu) const {
     return stacks.count() > 1 && !overrides_.scheme &&
            suits_batch(stacks.size(), stacks.out.first.dtype, is_gpu);

@@ -11,24 +11,49 @@
 namespace breakeven {
 namespace {
 
-DType type_that_holds(const Accumulator& value, DType dtype) {
+DType type_that_holds(const Holds& holds, DType dtype) {
   for (const DType wider : {DType::int16, DType::int32, DType::int64, DType::uint64}) {
-    const Limits limits = Limits::of(wider);
-    if (size_of(wider) >= size_of(dtype) && value.is_within(limits.low, limits.high)) return wider;
+    if (size_of(wider) >= size_of(dtype) && holds(wider)) return wider;
   }
   return DType::float64;
 }
 
 }  // namespace
 
-void throw_overflow(const char* operation, const Dims& index, const Accumulator& value,
-                    DType dtype) {
-  const DType wider = type_that_holds(value, dtype);
+Range range_in(const ConstView& integers) {
+  const std::unique_ptr<Backend> backend = open_backend(integers.location);
+  const Loop<1> loop(integers.shape, {&integers.strides});
+  Range range;
+  loop.for_each_block(
+      0, element_count(integers.shape), [&](const auto& offsets, int64_t rows, int64_t cols) {
+        const ConstMatrix block{advance(integers.data, integers.dtype, offsets[0]),
+                                integers.dtype,
+                                rows,
+                                cols,
+                                loop.row_step(0),
+                                loop.step(0)};
+        range = range.joined(backend->scan_integers(block, block.block(0, 0, 1, 1))[0]);
+      });
+  return range;
+}
+
+Holds holding(const ProductBound& bound) {
+  return [bound](DType type) { return bound.fits(type); };
+}
+
+void throw_overflow(const char* operation, const Dims& index, const Accumulator& value, DType dtype,
+                    const Holds& holds_all) {
+  const auto holds_value = [&](DType type) {
+    return value.is_within(Limits::of(type).low, Limits::of(type).high);
+  };
+  const DType wider = type_that_holds(holds_all ? holds_all : holds_value, dtype);
+  const bool may_fit = is_float(wider) && size_of(dtype) < 8 && holds_value(DType::int64);
   throw OverflowError(fmt::format(
       "{}: {} is {}, which does not fit {}; use dtype {}{}, or overflow \"wrap\" for NumPy's low "
-      "bits",
+      "bits{}",
       operation, index.empty() ? "the result" : "entry " + to_string(index), to_string(value),
-      name_of(dtype), name_of(wider), is_float(wider) ? " (rounded)" : ""));
+      name_of(dtype), name_of(wider), is_float(wider) ? " (rounded)" : "",
+      may_fit ? "; 64 bits hold this entry, but perhaps not the others" : ""));
 }
 
 Accumulator from_low_bits(uint64_t low, double rounded) {

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <breakeven/operations.hpp>
 #include <mutex>
 #include <vector>
 
+#include "core/stack.hpp"
 #include "core/threads.hpp"
 #include "core/units.hpp"
 #include "cuda/gpu.hpp"
@@ -78,7 +80,7 @@ Placement compare_sides(const Job& job, std::span<const ConstView> inputs, const
     }
   }
   const std::optional<int> index =
-      options.device && options.device->is_gpu() ? options.device->gpu : first_usable_gpu();
+      options.device && options.device->is_gpu() ? options.device->gpu : cuda::first_usable_gpu();
   placement.weighed_gpu = index;
   if (!index) {
     placement.reason = cuda::inventory().no_gpu_reason;
@@ -141,6 +143,38 @@ void run_on(Location device, const Job& job, std::span<const ConstView> inputs, 
   copy_after(options.stream, result, out);
 }
 
+void run_where_it_wins(const Job& job, std::span<const ConstView> inputs, const View& out,
+                       const Options& options) {
+  const Placement placement = decide(job, inputs, out, options);
+  if (placement.forgone > 0) {
+    const std::scoped_lock lock(account_mutex);
+    account.forgo(placement.forgone);
+  }
+  if (options.device || !placement.device.is_gpu())
+    return run_on(placement.device, job, inputs, out, options);
+  std::string failure;
+  try {
+    return run_on(placement.device, job, inputs, out, options);
+  } catch (const MemoryError& error) {
+    failure = error.what();
+  } catch (const DeviceError& error) {
+    // Memory is taken before anything is written, but a device can fail half way.
+    const auto is_at_risk = [&](const ConstView& input) {
+      return input.location.is_gpu() || may_overlap(input, out);
+    };
+    if (out.location.is_gpu() || std::ranges::any_of(inputs, is_at_risk)) throw;
+    failure = error.what();
+  }
+  if (options.explanation != nullptr)
+    *options.explanation = {Location::host(), failure, placement.cpu_seconds};
+  run_on(Location::host(), job, inputs, out, options);
+  if (static std::atomic<bool> has_warned = false; has_warned.exchange(true)) return;
+  const std::string warning = fmt::format(
+      "the GPU failed, so the CPU did this job and will do any other that fails there: {}",
+      failure);
+  options.warn != nullptr ? options.warn(warning) : fmt::print(stderr, "breakeven: {}\n", warning);
+}
+
 }  // namespace
 
 Location common_location(std::span<const ConstView> views, const char* operation) {
@@ -166,29 +200,7 @@ Explanation explain_placement(const Job& job, std::span<const ConstView> inputs,
 
 void place_and_run(const Job& job, std::span<const ConstView> inputs, const View& out,
                    const Options& options) {
-  const Placement placement = decide(job, inputs, out, options);
-  if (placement.forgone > 0) {
-    const std::scoped_lock lock(account_mutex);
-    account.forgo(placement.forgone);
-  }
-  if (options.device || !placement.device.is_gpu())
-    return run_on(placement.device, job, inputs, out, options);
-  std::string failure;
-  try {
-    return run_on(placement.device, job, inputs, out, options);
-  } catch (const MemoryError& error) {
-    failure = error.what();
-  } catch (const DeviceError& error) {
-    // Memory is taken before anything is written, but a device can fail half way.
-    const auto is_at_risk = [&](const ConstView& input) {
-      return input.location.is_gpu() || may_overlap(input, out);
-    };
-    if (out.location.is_gpu() || std::ranges::any_of(inputs, is_at_risk)) throw;
-    failure = error.what();
-  }
-  if (options.explanation != nullptr)
-    *options.explanation = {Location::host(), failure, placement.cpu_seconds};
-  run_on(Location::host(), job, inputs, out, options);
+  with_ample_stack([&] { run_where_it_wins(job, inputs, out, options); });
 }
 
 }  // namespace breakeven

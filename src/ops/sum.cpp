@@ -66,7 +66,10 @@ class SummationJob final : public MemoryBoundJob {
 
     for (int axis = 0; axis < index->size(); ++axis) terms = slice(terms, axis, (*index)[axis], 1);
     throw_overflow(operation, unravel(offset_of(*index, row_major_strides(sums.shape)), out.shape),
-                   exact_sum(terms, device), out.dtype);
+                   exact_sum(terms, device), out.dtype,
+                   element_count(out.shape) == 1
+                       ? nullptr
+                       : holding({range_in(inputs[0]), {1, 1}, element_count(terms.shape)}));
   }
 
  private:

@@ -6,6 +6,7 @@
 #include "core/threads.hpp"
 #include "cpu/backend.hpp"
 #include "engine/product.hpp"
+#include "engine/reduction.hpp"
 #include "ops/arrays.hpp"
 #include "ops/machine.hpp"
 #include "ops/overflow.hpp"
@@ -71,18 +72,49 @@ void add_sums(const Totals& totals, const ConstView& terms, const Axes& axes,
   });
 }
 
-Array narrow(const Totals& totals, DType dtype, const char* operation, const Dims& origin) {
-  if (is_float(dtype) || dtype == DType::boolean || origin.size() != totals.shape.size())
-    throw TypeError("totals become integers of their own rank");
+Array narrow(const Totals& totals, DType dtype, const char* operation, const Dims& origin,
+             bool is_whole) {
+  if (dtype == DType::boolean || origin.size() != totals.shape.size())
+    throw TypeError("totals become numbers of their own rank");
   Array result(totals.shape, dtype);
-  const Limits limits = Limits::of(dtype);
-  for (int64_t i = 0, count = element_count(totals.shape); i < count; ++i) {
-    store_bits(result.view().data, dtype, i, totals.entries[i].word[0]);
-    if (totals.entries[i].is_within(limits.low, limits.high)) continue;
-    Dims index = unravel(i, totals.shape);
-    for (int axis = 0; axis < index.size(); ++axis) index[axis] += origin[axis];
-    throw_overflow(operation, index, totals.entries[i], dtype);
+  const std::span entries(totals.entries, element_count(totals.shape));
+  if (is_float(dtype)) {
+    visit_float(dtype, [&](auto tag) {
+      std::ranges::transform(entries, result.data<BE_TYPE(tag)>(),
+                             &Accumulator::rounded<BE_TYPE(tag)>);
+    });
+    return result;
   }
+  const auto first_outside = [&](DType type) {
+    return std::ranges::find_if_not(entries, [limits = Limits::of(type)](const Accumulator& entry) {
+      return entry.is_within(limits.low, limits.high);
+    });
+  };
+  if (const auto outside = first_outside(dtype); outside != entries.end()) {
+    Dims index = unravel(outside - entries.begin(), totals.shape);
+    for (int axis = 0; axis < index.size(); ++axis) index[axis] += origin[axis];
+    throw_overflow(operation, index, *outside, dtype,
+                   [&](DType type) { return is_whole && first_outside(type) == entries.end(); });
+  }
+  for (int64_t i = 0; i < std::ssize(entries); ++i)
+    store_bits(result.view().data, dtype, i, entries[i].word[0]);
+  return result;
+}
+
+Array compensated_sums(const ConstView& terms, int summed) {
+  if (!is_float(terms.dtype) || summed < 0 || summed > terms.shape.size())
+    throw TypeError("compensated sums are of floats, over axes that they have");
+  const Dims kept{terms.shape.begin(), terms.shape.end() - summed};
+  Dims shape = kept;
+  shape.push_back(2);
+  Array result(shape, DType::float64);
+  const std::span sums(static_cast<Partial<double>*>(result.view().data), element_count(kept));
+  std::ranges::fill(sums, Partial<double>());
+  if (element_count(terms.shape) == 0) return result;
+  // A piece that is not the last leaves its sums in the carry.
+  cpu::sum(sum_job(terms, unallocated({kept, DType::float64}),
+                   {.dtype = DType::float64, .carry = sums.data(), .is_last = false}));
+  for (Partial<double>& sum : sums) sum.extra = std::isfinite(sum.extra) ? sum.extra : 0;
   return result;
 }
 

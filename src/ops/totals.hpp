@@ -1,5 +1,4 @@
-// Exact integer totals, for a job that is cut into chunks which meet later, perhaps on other
-// machines.
+// Unrounded totals, for a job that is cut into chunks which meet later, perhaps on other machines.
 #pragma once
 
 #include <breakeven/operations.hpp>
@@ -22,6 +21,11 @@ void add_sums(const Totals& totals, const ConstView& terms, const Axes& axes,
               const Options& options);
 
 /// Throws the OverflowError of `operation`, for an array of which this is the part from `origin`.
-Array narrow(const Totals& totals, DType dtype, const char* operation, const Dims& origin);
+Array narrow(const Totals& totals, DType dtype, const char* operation, const Dims& origin,
+             bool is_whole);
+
+/// Sums floats in host memory over their last `summed` axes. The result has one more axis, along
+/// which lie each sum and what rounding took from it.
+Array compensated_sums(const ConstView& terms, int summed);
 
 }  // namespace breakeven

@@ -217,6 +217,7 @@ void fit_tiles(ProductPlan& plan, const ProductTask& task, const Extents& most) 
   plan.tile = tile;
   plan.scratch = cost.scratch;
   plan.seconds = a_tiles * cost.prepare_a + b_tiles * cost.prepare_b + tiles * cost.multiply;
+  if (task.is_triangle && plan.scheme == Scheme::native && !task.rates.is_gpu) plan.seconds /= 2;
 }
 
 }  // namespace breakeven

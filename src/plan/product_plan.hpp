@@ -38,6 +38,7 @@ struct ProductTask {
   DType b = DType::int64;
   DType out = DType::int64;
   bool wraps = false;
+  bool is_triangle = false;  ///< only half of the result is needed
   bool is_partial =
       false;  ///< one of several parts of the inner axis, so nothing rules overflow out
   /// Whether BLAS can take each as it lies, in the result's type.

@@ -109,7 +109,11 @@ std::optional<Profile> shipped_profile(std::string_view name) {
 }
 
 Profile parse_profile(std::string_view text) try {
-  const Json json = Json::parse(text);
+  // Copying a tree recurses, so a deep one would overflow the stack.
+  const Json json = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > 32) throw ValueError("it is damaged (nested too deeply)");
+    return true;
+  });
   if (const int version = json.at("profile"); version < 1 || version > profile_version) {
     throw ValueError(fmt::format("it has version {}, and this breakeven reads up to {}", version,
                                  profile_version));

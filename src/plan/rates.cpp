@@ -1,13 +1,17 @@
 #include "plan/rates.hpp"
 
 #include <cmath>
+#include <regex>
 
 namespace breakeven {
 namespace {
 
 /// Dense int8 multiply-adds per multiprocessor and cycle, from NVIDIA's data sheets.
-double int8_per_cycle(int capability) {
+double int8_per_cycle(int capability, const std::string& name) {
+  // Turing's smallest chips have no tensor cores, and only their names tell.
+  static const std::regex lacks_tensor_cores(R"(GTX 16|MX\d|CMP 30|\bT\d{3,4}\b)");
   switch (capability) {
+    case 75: return std::regex_search(name, lacks_tensor_cores) ? 256 : 1024;
     case 80:
     case 87: return 2048;
     case 90: return 4096;
@@ -60,7 +64,7 @@ Rates estimate_rates(const GpuInfo& gpu) {
           .fuses_planes = fuses_planes(gpu),
           .units = gpu.multiprocessors,
           .memory = 0.85 * gpu.peak_bytes_per_second,
-          .int8 = 0.65 * cycles * int8_per_cycle(capability),
+          .int8 = 0.65 * cycles * int8_per_cycle(capability, gpu.name),
           .float32 = 0.76 * float32_peak,
           .float64 = 0.8 * float64_peak,
           .direct32 = 44 * cycles,
