@@ -78,7 +78,8 @@ measure::Setup setup_with_progress(const ReportArguments& arguments) {
               throw Interrupted();  // NOLINT(bugprone-std-exception-baseclass): no handler of
                                     // errors may take it
             if (bar) bar->show(doing, share);
-          }};
+          },
+          .notice = [bar](const std::string& sentence) { fmt::print(stderr, "{}{}\n", bar ? "\r\033[K" : "", sentence); }};
 }
 
 int publish(const measure::Report& report, const ReportArguments& arguments, bool is_stdout_taken,

@@ -22,7 +22,7 @@ void run(Op op, const TextbookJob job) {
       for (int64_t col = 0; col < job.cols; ++col) {
         T sum{};
         for (int64_t p = 0; p < job.depth; ++p)
-          sum = plus_product(sum, a[row * job.depth + p], b[p * job.cols + col]);
+          sum = plus_product(sum, a[row * job.depth + p], b[p * job.b_stride + col]);
         out[row * job.cols + col] = sum;
       }
     }

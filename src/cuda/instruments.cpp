@@ -77,6 +77,8 @@ class CudaInstruments final : public Instruments {
   void flush_cache() override { timer().flush_cache(); }
   KernelTime time(const std::function<void()>& queue) override { return timer().time(queue); }
 
+  double lost_share() override { return timer().lost_share(); }
+
   int mark(int number) override {
     if (marked_ == std::ssize(marks_)) marks_.push_back(make_event(cudaEventDefault));
     check(cudaEventRecord(marks_[marked_].get(), stream(number)), "recording an event");

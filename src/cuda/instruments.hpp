@@ -61,6 +61,9 @@ class Instruments {
   /// which keeps the launch's latency out.
   virtual KernelTime time(const std::function<void()>& queue) = 0;
 
+  /// Of the GPU's time, that goes to other processes.
+  virtual double lost_share() = 0;
+
   /// Records an event, and returns its number.
   virtual int mark(int stream) = 0;
   /// Waits, then gives each mark's seconds after the first, and forgets them.

@@ -9,6 +9,7 @@ namespace {
 struct Signals {
   volatile int is_open;
   volatile float hertz;
+  volatile float lost_share;
 };
 
 __device__ uint64_t nanoseconds() {
@@ -36,6 +37,21 @@ __global__ void read_clock(Signals* signals) {
       1e9F * static_cast<float>(clock64() - first_cycle) / static_cast<float>(now - start);
 }
 
+/// Processes take turns on a GPU, and the clock jumps over the others' turns.
+__global__ void count_lost_time(Signals* signals) {
+  constexpr uint64_t window = 12'000'000;
+  constexpr uint64_t shortest_turn = 100'000;
+  const uint64_t start = nanoseconds();
+  uint64_t last = start;
+  uint64_t lost = 0;
+  while (last < start + window) {
+    const uint64_t now = nanoseconds();
+    if (now - last > shortest_turn) lost += now - last;
+    last = now;
+  }
+  signals->lost_share = static_cast<float>(lost) / static_cast<float>(last - start);
+}
+
 /// Reading leaves clean lines. Writing would leave the timed kernel to pay for their write-back.
 __global__ void read_filler(uint4* zeros) {
   if (zeros[thread_number()].x != 0) zeros->y = 1;
@@ -60,6 +76,13 @@ void KernelTimer::flush_cache() {
   read_filler<<<filler_bytes_ / sizeof(uint4) / block_size, block_size, 0, stream_>>>(
       static_cast<uint4*>(filler_.get()));
   check(cudaStreamSynchronize(stream_), "emptying the cache");
+}
+
+double KernelTimer::lost_share() {
+  auto* signals = static_cast<Signals*>(signals_.get());
+  count_lost_time<<<1, 1, 0, stream_>>>(signals);
+  check(cudaStreamSynchronize(stream_), "looking for other work on the GPU");
+  return signals->lost_share;
 }
 
 KernelTime KernelTimer::time(const std::function<void()>& queue) {

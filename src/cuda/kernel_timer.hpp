@@ -12,6 +12,7 @@ class KernelTimer {
 
   void flush_cache();
   KernelTime time(const std::function<void()>& queue);
+  double lost_share();
 
  private:
   cudaStream_t stream_;

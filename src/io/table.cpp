@@ -193,7 +193,8 @@ class Cutter {
       return !std::ranges::all_of(data(), goes_on) || (dialect_.delimiter != ' ' && names.size() * data().size() < 6);
     }
     const auto are_only_here = [&](const auto& is_such) { return std::ranges::all_of(names, is_such) && std::ranges::none_of(below, is_such); };
-    if (names.empty() || are_only_here(is_bool)) return !names.empty();
+    if (names.empty() || rest[0].texts > dialect_.labels) return false;
+    if (are_only_here(is_bool)) return true;
     return std::ranges::is_sorted(names, std::less_equal(), whole_in) &&
            (are_only_here([](auto cell) { return is_year(whole_in(cell)); }) ||
             (dialect_.delimiter != ' ' && names.size() > 1 && rest.size() > 1 && are_only_here([](auto cell) { return whole_in(cell) >= 0; })));

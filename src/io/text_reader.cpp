@@ -53,7 +53,7 @@ class SizeLine {
     if (!body_.is_rectangle()) {
       if (has_own_line || !matches()) return has_own_line;
     } else if (has_own_line && count_ == 2 && matches() && sizes_[1] == 2) {
-      if (!is_headed && (body_.rows() != 2 || is_as_we_write_it())) return true;
+      if (!is_headed && (is_as_we_write_it() || (body_.rows() > 2 && !is_named))) return true;
     } else if (is_named || body_.values() == 1 ||
                !(matches() ||
                  (has_own_line && count_ == 2 && sizes_[1] == 2 && body_.rows() > 1))) {

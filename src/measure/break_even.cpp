@@ -26,7 +26,7 @@ class Sweeper {
     double growth = 4;
     double previous = 0;
     for (int64_t size = sweep_.first; size <= sweep_.last; size *= sweep_.factor) {
-      const double taken = seconds_for([&] { measure(size); });
+      const double taken = measure(size);
       const double slowest = std::ranges::max(records_[size], {}, [](const Record& record) {
                                return record.seconds.median;
                              }).seconds.median;
@@ -37,10 +37,11 @@ class Sweeper {
       };
       if (lab_.has_gpu_side() && std::ranges::all_of(starting_points, is_settled)) return;
       // Each size is repeated for a fixed time, and only the rest of its cost grows.
-      const bool is_late =
-          clock_.seconds() + growth * greater(taken - each(), slowest) > 0.8 * seconds_;
+      const double next = growth * greater(taken - each(), slowest);
+      const bool is_late = clock_.seconds() + next > 0.8 * seconds_;
+      const bool is_overdue = next > lesser(lab_.budget().left_at_most(), seconds_ + 1 - clock_.seconds());
       is_cut_short_ = is_late && size * sweep_.factor <= sweep_.last;
-      if (is_late && records_.size() >= 3 && !has_crossing_ahead(size, job)) return;
+      if (is_late && records_.size() >= 3 && (is_overdue || !has_crossing_ahead(size, job))) return;
     }
   }
 
@@ -49,7 +50,8 @@ class Sweeper {
     for (int round = 0; round < 2; ++round) {
       for (const Scope scope : starting_points) {
         const BreakEven range = located(scope);
-        if (range.low == 0 || range.high == 0 || clock_.seconds() > seconds_) continue;
+        if (range.low == 0 || range.high == 0) continue;
+        if (clock_.seconds() + taken_.at(range.high) / 2 > seconds_) continue;
         const auto middle = std::llround(
             std::sqrt(static_cast<double>(range.low) * static_cast<double>(range.high)));
         if (!records_.contains(middle)) measure(middle);
@@ -75,9 +77,11 @@ class Sweeper {
  private:
   double each() const { return seconds_ / 32; }
 
-  void measure(int64_t size) {
+  double measure(int64_t size) {
+    const Stopwatch clock;
     records_[size] = compare_variants(lab_, sweep_.workload_at(size), each(), Detail::contenders);
     for (Record& record : records_[size]) record.size = size;
+    return taken_[size] = clock.seconds();
   }
 
   const Record* at(int64_t size, Scope scope) const { return leader(records_.at(size), scope); }
@@ -90,7 +94,7 @@ class Sweeper {
       return false;
     return std::ranges::any_of(starting_points, [&](Scope scope) {
       const Record* gpu = leader(job, scope);
-      return gpu != nullptr && is_faster(gpu->seconds, cpu->seconds) && located(scope).high == 0;
+      return gpu != nullptr && beats(*gpu, *cpu) && located(scope).high == 0;
     });
   }
 
@@ -99,7 +103,7 @@ class Sweeper {
     for (const int64_t size : std::views::keys(records_)) {
       const Record* cpu = at(size, Scope::all_cores);
       const Record* gpu = at(size, scope);
-      if (cpu != nullptr && gpu != nullptr) times[size] = {cpu->seconds, gpu->seconds};
+      if (cpu != nullptr && gpu != nullptr) times[size] = {plausible(*cpu), plausible(*gpu)};
     }
     return times;
   }
@@ -121,9 +125,9 @@ class Sweeper {
     const Record* resident = at(size, Scope::resident);
     const double copies = resident == nullptr ? 0 : gpu.median - resident->seconds.median;
     const std::string never =
-        fmt::format("{} up to {}{}", is_cut_short_ ? "not" : "never,", sized(size),
+        fmt::format("{} up to {}{}", is_cut_short_ || !is_faster(cpu, gpu) ? "not" : "never,", sized(size),
                     is_cut_short_ ? ", where the budget ended" : "");
-    if (!is_faster(cpu, gpu)) return fmt::format("{}: there the two are level", never);
+    if (!is_faster(cpu, gpu)) return fmt::format("{}: there it is too close to call", never);
     if (copies > cpu.median) {
       return fmt::format("{}: the copies alone take {}, and the CPU's whole job {}", never,
                          format_seconds(copies), format_seconds(cpu.median));
@@ -137,6 +141,7 @@ class Sweeper {
   double seconds_;
   Stopwatch clock_;
   bool is_cut_short_ = false;
+  std::map<int64_t, double> taken_;
   std::map<int64_t, std::vector<Record>> records_;
 };
 

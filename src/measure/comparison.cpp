@@ -3,6 +3,7 @@
 #include <list>
 
 #include "core/shape.hpp"
+#include "cpu/cache.hpp"
 
 namespace breakeven::measure {
 namespace {
@@ -27,8 +28,11 @@ Record predicted_record(Lab& lab, const Workload& workload, const Variant& varia
   record.variant = variant.name;
   record.scope = scope;
   record.predicted = true;
+  record.is_best_case = variant.is_best_case;
   record.phases.compute = variant.predict(rates) + rates.wait;
-  record.seconds = Estimate::exactly(record.phases.compute);
+  // The range in which predictions have been found to lie.
+  const auto about = [](double seconds) { return Estimate{seconds, seconds / 1.1, 2 * seconds}; };
+  record.seconds = about(record.phases.compute);
   if (!is_trip(scope)) return record;
   const auto seconds = [&](int64_t up, int64_t down, double compute) {
     const int copies =
@@ -40,29 +44,34 @@ Record predicted_record(Lab& lab, const Workload& workload, const Variant& varia
   };
   record.phases.upload = seconds(workload.bytes_read(), 0, 0);
   record.phases.download = seconds(0, workload.bytes_written(), 0);
-  record.seconds = Estimate::exactly(
+  record.seconds = about(
       seconds(workload.bytes_read(), workload.bytes_written(), record.phases.compute));
   return record;
 }
 
-/// The largest part of a workload that a variant does in about `seconds`, if the whole takes
-/// longer.
+/// A part of a workload on which to time a variant, if the whole takes longer than `seconds`.
 std::optional<Workload> part_in_time(Lab& lab, const Workload& workload, size_t variant,
                                      double seconds) {
-  // Work this small takes under a second, however it is done.
-  if (!workload.part || greater(workload.blank.operations, workload.blank.bytes) < 4e8)
-    return std::nullopt;
-  for (double share = 2e7 / greater(workload.blank.operations, workload.blank.bytes);;) {
-    lab.poll();
-    Workload part = workload.part(share);
+  const double work = greater(workload.blank.operations, workload.blank.bytes);
+  if (!workload.part || work < 1e8) return std::nullopt;
+  // Many of the scheduler's turns, so that a busy machine slows it as it would the whole.
+  const double enough = std::clamp(seconds / 12, 0.04, 0.3);
+  double previous = 0;
+  for (double share = 1e7 / work;;) {
+    lab.budget().poll();
+    Workload part = workload.part(share, workload.variants[variant]);
     if (part.share >= 0.5) return std::nullopt;
     Stage stage(lab, part);
     const Trial probe = stage.trial(part.variants[variant], scopes_of(part.variants[variant])[0]);
+    probe.poison();  // so the output's pages exist
     const double taken = probe.run().seconds;
-    if (taken / part.share <= seconds) return std::nullopt;
-    // What a part pays only once makes a small one look slow, so it grows before it is trusted.
-    if (taken >= lesser(seconds / 4, 0.25)) return part;
-    share = part.share * std::clamp(lesser(seconds / 2, 0.5) / taken, 2.0, 16.0);
+    const double whole = taken / part.share;
+    if (whole <= seconds && taken >= enough / 2) return std::nullopt;
+    // What a part pays only once, or the cores that it leaves idle, make a small one look slow. So
+    // it grows until that has stopped.
+    if (taken >= enough && previous > 0 && whole > 0.7 * previous) return part;
+    previous = whole;
+    share = greater(share, part.share) * std::clamp(1.3 * enough / taken, 1.8, 8.0);
   }
 }
 
@@ -90,12 +99,17 @@ class Comparison {
     std::vector<Record> records;
     for (const Row& row : rows_) {
       Record& record = records.emplace_back(
-          row.predicted ? *row.predicted : measured[row.variant->is_guest ? 1 : 0][row.trial]);
+          row.untimed ? *row.untimed : measured[row.variant->is_guest ? 1 : 0][row.trial]);
       if (!is_on_gpu(record.scope)) continue;
-      if (!row.predicted)
+      if (!row.untimed)
         record.phases = {0, median(allocation_), median(row.upload), median(row.compute),
                          median(row.download)};
       record.phases.start_up = start_up;
+    }
+    // A reference has been checked by whatever agrees with it.
+    const bool has_agreement = std::ranges::any_of(records, &Record::verified);
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      if (rows_[i].variant->is_reference) records[i].verified = has_agreement;
     }
     return records;
   }
@@ -106,7 +120,7 @@ class Comparison {
   /// A record to be, with the numbers of the trials that it draws on.
   struct Row {
     const Variant* variant;
-    std::optional<Record> predicted;
+    std::optional<Record> untimed;
     int trial = -1;
     int compute = -1;
     int upload = -1;
@@ -143,8 +157,8 @@ class Comparison {
         rows_.push_back({&variant, predicted_record(lab_, workload_, variant, scope)});
       return;
     }
-    // A shorter part would say little about the whole.
-    const double allowed = greater(0.3, seconds_ * (variant.is_contender ? 0.6 : 0.1));
+    // Finding a part and timing it takes about this long too.
+    const double allowed = greater(0.25, seconds_ * (variant.is_contender ? 0.4 : 0.1));
     if (auto part = detail_ == Detail::contenders ? std::nullopt
                                                   : part_in_time(lab_, workload_, index, allowed)) {
       const Workload& kept = parts_.emplace_back(std::move(*part));
@@ -160,6 +174,10 @@ class Comparison {
     }
     int compute = -1;
     for (const Scope scope : scopes_of(variant)) {
+      if (scope == Scope::pinned && !stage_.can_pin()) {
+        rows_.push_back({&variant, stage_.unpinned(variant.name)});
+        continue;
+      }
       Row row{&variant, std::nullopt, add(stage_.trial(variant, scope), variant.is_guest)};
       if (compute < 0 && is_on_gpu(scope)) compute = row.trial;
       row.compute = compute;
@@ -194,7 +212,7 @@ const char* name_of_unit(Rate unit) {
 
 std::vector<Record> records_of(Lab& lab, std::vector<Trial>& trials, double seconds,
                                bool drops_losers) {
-  run_trials(trials, {seconds, drops_losers, [&] { lab.poll(); }});
+  run_trials(trials, {seconds, drops_losers, [&] { lab.budget().poll(); }});
   std::vector<Record> records;
   records.reserve(trials.size());
   for (const Trial& trial : trials) records.push_back(trial.record);
@@ -205,20 +223,27 @@ void rate_against_ceiling(Lab& lab, const Workload& workload, const Variant& var
                           Record& record) {
   if (!record.has_time() || record.scope == Scope::launch) return;
   const bool on_gpu = is_on_gpu(record.scope);
-  const auto limit = [&](const char* name, double least_seconds) {
-    if (least_seconds / record.seconds.median <= record.ceiling_share) return;
+  const auto limit = [&](const char* name, double work, double ceiling) {
+    if (ceiling == 0 || work / ceiling / record.seconds.median <= record.ceiling_share) return;
     record.ceiling = name;
-    record.ceiling_share = least_seconds / record.seconds.median;
+    record.ceiling_share = work / ceiling / record.seconds.median;
   };
-  limit("memory", record.bytes / lab.ceiling(on_gpu, &Rates::memory));
-  if (variant.unit != nullptr) {
-    limit(name_of_unit(variant.unit),
-          record.operations / 2 * variant.repeats / lab.ceiling(on_gpu, variant.unit));
+  // What is written may still be in the cache when the time is taken.
+  const int64_t cache = on_gpu ? (lab.gpu() ? lab.instruments().cache_bytes() : 0) : cpu::cache_bytes();
+  const double bytes = record.bytes - static_cast<double>(lesser(workload.bytes_written(), cache));
+  const double products = variant.unit == nullptr ? 0 : record.operations / 2 * variant.repeats;
+  // A ceiling takes time to measure, so one that is far from being the limit is left out.
+  if (products == 0 || 4 * bytes / lab.estimated_ceiling(on_gpu, &Rates::memory) > products / lab.estimated_ceiling(on_gpu, variant.unit))
+    limit("memory", greater(bytes, record.bytes / 8), lab.ceiling(on_gpu, &Rates::memory));
+  if (products > 0) limit(name_of_unit(variant.unit), products, lab.ceiling(on_gpu, variant.unit));
+  if (is_trip(record.scope))
+    limit("link", static_cast<double>(greater(workload.bytes_read(), workload.bytes_written())), lab.link_ceiling());
+  // A little above is the ceiling's own error. Far above, the job does less than was counted.
+  if (record.ceiling_share > 1.15) {
+    record.ceiling.clear();
+    record.ceiling_share = 0;
   }
-  if (is_trip(record.scope)) {
-    limit("link", static_cast<double>(greater(workload.bytes_read(), workload.bytes_written())) /
-                      lab.link_ceiling());
-  }
+  record.ceiling_share = lesser(record.ceiling_share, 1.0);
 }
 
 std::vector<Record> compare_variants(Lab& lab, const Workload& workload, double seconds,

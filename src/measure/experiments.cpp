@@ -65,20 +65,20 @@ void block_size(Bench& bench) {
     const Group& group = bench.section.groups.emplace_back(compare_launches(
         bench.lab, problem, launches, bench.left() / (count == large_count ? 1 : 4)));
     findings.push_back(fmt::format("or {} values, {}", format_count(problem.shape()[0]),
-                                   launch_verdict(group.records)));
+                                   textbook_verdict(group.records)));
   }
   bench.section.verdict = fmt::format("F{}.", fmt::join(findings, "; f"));
 }
 
-/// The share of one row's entries on which NumPy's allclose would fail the textbook order of
+/// The share of the first entries on which NumPy's allclose would fail the textbook order of
 /// summing.
 double share_beyond_fixed_tolerance(const Problem& problem) {
-  const Problem row = problem.leading(0);
+  const Problem row = problem.block(1e-5, false);
   const Array blas = matmul(row.call.arrays[0], row.call.arrays[1], {.device = Location::host()});
   std::vector<float> loop(element_count(blas.shape()));
   cpu::run_textbook(Op::matmul, DType::float32,
                     {row.call.arrays[0].data, row.call.arrays[1].data, loop.data(), 1,
-                     row.shape()[1], std::ssize(loop)});
+                     row.shape()[1], std::ssize(loop), row.call.arrays[1].strides[0]});
   const auto differs = [](float x, float y) {
     return std::abs(x - y) > 1e-8 + 1e-5 * std::abs(y) ? 1.0 : 0.0;
   };
@@ -198,13 +198,14 @@ struct Experiment {
   const char* title;
   void (*run)(Bench&);
   std::array<double, 2> seconds;  ///< by default: without a GPU, and with one
+  std::array<double, 2> gigabytes{};  ///< of its arrays, likewise
 };
 
 constexpr std::array<Experiment, experiment_count> classics{{
-    {"Which block size is best?", block_size, {1, 5}},
-    {"A float product: how much faster, and are the results the same?", float_product, {28, 22}},
+    {"Which block size is best?", block_size, {1, 5}, {0, 3.2}},
+    {"A float product: how much faster, and are the results the same?", float_product, {28, 22}, {1.2, 1.2}},
     {"Do streams help?", frame_streams, {1, 3}},
-    {"Is the GPU 400 times faster?", four_hundred_times, {8, 22}},
+    {"Is the GPU 400 times faster?", four_hundred_times, {8, 22}, {3.2, 3.2}},
     {"Which timer tells the truth?", timers, {1, 3}},
     {"An integer product from files", product_from_files, {4, 8}},
 }};
@@ -224,8 +225,13 @@ Report experiments(const Setup& setup, int number, const std::optional<Guest>& g
   };
   Lab lab(setup, total(0, false), total(0, true));
   Report report = lab.report();
+  double bytes = 0;
+  for (const Experiment& experiment : chosen) bytes += 1e9 * experiment.gigabytes[lab.gpu() ? 1 : 0];
+  lab.expect_data(bytes);
+  // Each has several variants, and none is timed in much under a second.
+  lab.budget().expect(1.2 * static_cast<double>(chosen.size()), "even the shortest run of the experiments");
   // Here, so that the first experiment does not pay for them all.
-  lab.begin("measuring the ceilings");
+  lab.budget().begin("measuring the ceilings");
   lab.ceiling(false, &Rates::memory);
   lab.ceiling(lab.gpu().has_value(), &Rates::memory);
   for (size_t i = 0; i < chosen.size(); ++i) {
@@ -233,11 +239,11 @@ Report experiments(const Setup& setup, int number, const std::optional<Guest>& g
     const auto place = static_cast<int>(&chosen[i] - classics.data()) + 1;
     Bench bench{lab,
                 guest,
-                lab.seconds_left() * chosen[i].seconds[has_gpu ? 1 : 0] / total(i, has_gpu),
+                lab.budget().left() * chosen[i].seconds[has_gpu ? 1 : 0] / total(i, has_gpu),
                 {.experiment = place, .title = chosen[i].title}};
-    lab.begin(fmt::format("experiment {}", place));
+    lab.budget().begin(fmt::format("experiment {}", place));
     chosen[i].run(bench);
-    review(bench.section);
+    lab.conclude(bench.section);
     report.sections.push_back(std::move(bench.section));
   }
   return report;

@@ -5,12 +5,15 @@
 #include "core/shape.hpp"
 #include "cuda/gpu.hpp"
 #include "core/files.hpp"
+#include "core/units.hpp"
+#include "measure/random_data.hpp"
+#include "measure/verdicts.hpp"
 #include "ops/machine.hpp"
 
 namespace breakeven::measure {
 namespace {
 
-constexpr StoppingRule ceiling_rule{.budget_seconds = 0.15};
+constexpr StoppingRule ceiling_rule{.budget_seconds = 0.1};
 
 Profile::Gpu read_predicted_gpu(const std::string& name) {
   std::optional<Profile> profile = shipped_profile(name);
@@ -45,18 +48,18 @@ Report survey(const Setup& setup) {
 }
 
 Lab::Lab(const Setup& setup, double seconds, std::optional<double> seconds_with_gpu)
-    : setup_(setup), budget_(setup.budget_seconds.value_or(seconds)) {
-  if (!(budget_ > 0)) throw ValueError("the budget must be a positive number of seconds");
+    : budget_(setup, seconds) {
+  const Stopwatch clock;
   const bool was_started = cuda::is_started();
   report_ = survey(setup);
   if (!setup.profile.empty()) predicted_ = read_predicted_gpu(setup.profile);
   if (!report_.no_gpu_reason.empty()) return;
   try {
     start_gpu(Location::on_gpu(report_.gpu), false);
-    if (!was_started) start_up_ = clock_.seconds();
+    if (!was_started) start_up_ = clock.seconds();
     instruments_ = cuda::open_instruments(report_.gpu);
     gpu_ = Location::on_gpu(report_.gpu);
-    budget_ = setup.budget_seconds.value_or(seconds_with_gpu.value_or(seconds));
+    budget_.set_default(seconds_with_gpu.value_or(seconds));
   } catch (const MemoryError& error) {
     if (setup.device) throw;
     report_.no_gpu_reason = error.what();
@@ -77,16 +80,25 @@ double Lab::start_up(bool with_blas) {
 double Lab::ceiling(bool on_gpu, Rate rate) {
   if (on_gpu && predicted_) return predicted_->measured.rates.*rate;
   double& known = ceilings_[on_gpu ? 1 : 0].*rate;
-  if (known == 0)
-    known = measure_rate(on_gpu ? gpu_.value() : Location::host(), rate, ceiling_rule);
+  if (known > 0 || budget_.left_at_most() < (on_gpu ? 0.3 : 0.75)) return known;
+  const Location device = on_gpu ? gpu_.value() : Location::host();
+  known = rate == &Rates::memory ? memory_rate(device, ceiling_rule, true) : measure_rate(device, rate, ceiling_rule);
   return known;
+}
+
+double Lab::estimated_ceiling(bool on_gpu, Rate rate) const {
+  if (!on_gpu) return cpu_rates().*rate;
+  return (predicted_ ? predicted_->measured.rates : gpu_profile(gpu_.value().gpu).rates).*rate;
 }
 
 double Lab::link_ceiling() {
   if (predicted_) return predicted_->measured.link.pinned;
-  if (link_ == 0) {
+  if (link_ > 0 || budget_.left_at_most() < 0.3) return link_;
+  try {
     const Array pinned = Array::pinned({probe_bytes(gpu_.value()) / 8}, DType::uint8);
     link_ = static_cast<double>(byte_count(pinned)) / copy_seconds(pinned, *gpu_, ceiling_rule);
+  } catch (const MemoryError&) {
+    return 0;
   }
   return link_;
 }
@@ -102,13 +114,17 @@ int64_t Lab::room() const {
   return predicted_ ? lesser(bytes, predicted_->memory_bytes * 2 / 5) : bytes;
 }
 
-void Lab::begin(std::string doing) {
-  doing_ = std::move(doing);
-  poll();
+void Lab::expect_data(double bytes) {
+  constexpr int64_t sample = 32 * mebibyte;
+  if (bytes < 4 * sample) return;
+  const double seconds = seconds_for([] { random_array({sample / 4}, DType::float32, 1, Fill::small); });
+  // A GPU's side has pinned copies too.
+  budget_.expect(seconds * bytes / sample * (gpu_ ? 4 : 1.5),
+                 fmt::format("making and checking {} of data", format_bytes(static_cast<int64_t>(bytes))));
 }
 
-void Lab::poll() const {
-  if (setup_.progress) setup_.progress(doing_, 1 - seconds_left() / budget_);
+void Lab::conclude(Section& section) {
+  review(section, busy_sentence(load_.take(), gpu_ ? instruments_->lost_share() : 0), budget_.notice());
 }
 
 }  // namespace breakeven::measure

@@ -1,23 +1,14 @@
 // What all the measurements of one report share: the machine, its ceilings and the time left.
 #pragma once
 
-#include <breakeven/options.hpp>
-
 #include "cuda/instruments.hpp"
+#include "measure/budget.hpp"
+#include "measure/load.hpp"
 #include "measure/probes.hpp"
 #include "measure/records.hpp"
-#include "measure/stopwatch.hpp"
 #include "plan/profile.hpp"
 
 namespace breakeven::measure {
-
-struct Setup {
-  Device device;        ///< a GPU that must be used, or the host for none
-  std::string profile;  ///< a shipped one's name or a file, from which to predict the GPU's side
-  std::optional<double> budget_seconds;
-  /// Called often, with the share of the budget that is spent. Throw from it to stop.
-  std::function<void(const std::string& doing, double share)> progress;
-};
 
 /// A report with no sections: the machine, and which GPU is to be used or why none is.
 Report survey(const Setup& setup);
@@ -43,22 +34,27 @@ class Lab {
   /// Seconds, or 0 where something else had started CUDA.
   double start_up(bool with_blas);
 
-  /// Measured at the first call, or from the profile.
+  /// Measured at the first call, or from the profile. 0 where no time is left to measure it.
   double ceiling(bool on_gpu, Rate rate);
   double link_ceiling();
 
   /// The bytes of arrays that a job may have, given the copies that measuring it makes.
   int64_t room() const;
 
-  double seconds_left() const { return greater(0.0, budget_ - clock_.seconds()); }
-  void begin(std::string doing);
-  void poll() const;
+  /// What the planner takes it to be.
+  double estimated_ceiling(bool on_gpu, Rate rate) const;
+
+  Budget& budget() { return budget_; }
+
+  /// Announces arrays that are to be made and checked.
+  void expect_data(double bytes);
+
+  /// Reviews a section, and adds what is known of the load since the last one, and of the budget.
+  void conclude(Section& section);
 
  private:
-  Stopwatch clock_;
-  Setup setup_;
-  double budget_;
-  std::string doing_;
+  Budget budget_;
+  LoadWatch load_;
   Report report_;
   std::optional<Location> gpu_;
   std::optional<Profile::Gpu> predicted_;

@@ -4,6 +4,7 @@
 
 #include "measure/comparison.hpp"
 #include "measure/textbook.hpp"
+#include "measure/verdicts.hpp"
 
 namespace breakeven::measure {
 
@@ -59,6 +60,13 @@ Group compare_launches(Lab& lab, const Problem& problem,
   }
   rank(group.records);
   return group;
+}
+
+std::string textbook_verdict(const std::vector<Record>& records) {
+  return launch_verdict(records, fastest(records, [](const Record& record) {
+    const Launch& launch = record.launch.value();
+    return launch.block[0] * launch.block[1] == 256 && launch.per_thread == 1;
+  }));
 }
 
 }  // namespace breakeven::measure

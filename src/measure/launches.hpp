@@ -13,4 +13,7 @@ std::vector<TextbookLaunch> launches_for(const Problem& problem);
 Group compare_launches(Lab& lab, const Problem& problem,
                        const std::vector<TextbookLaunch>& launches, double seconds);
 
+/// With the gain over a block of 256 threads, one element each.
+std::string textbook_verdict(const std::vector<Record>& records);
+
 }  // namespace breakeven::measure

@@ -3,6 +3,7 @@
 #include <breakeven/operations.hpp>
 #include <cmath>
 
+#include "core/shape.hpp"
 #include "core/threads.hpp"
 #include "cpu/cache.hpp"
 #include "cuda/gpu.hpp"
@@ -28,20 +29,6 @@ double step_seconds(Location device, const StoppingRule& rule, const auto& step)
 
 Array random_words(Location device, int64_t bytes) {
   return random_array({bytes / 4}, DType::int32, 1, Fill::whole_range, device);
-}
-
-/// The better of a pass into a third array and one in place.
-double memory_rate(Location device, const StoppingRule& rule) {
-  const int64_t bytes = probe_bytes(device);
-  const Array a = random_words(device, bytes);
-  const Array b = add(a, 1, {.device = device, .overflow = Overflow::wrap});
-  const Array out(a.shape(), a.dtype(), device);
-  const int32_t one = 1;
-  const ConstView ones{&one, DType::int32, a.shape(), {0}};
-  return static_cast<double>(bytes) *
-         greater(
-             3 / step_seconds(device, rule, [&](Backend& backend) { backend.add({a, b, out}); }),
-             2 / step_seconds(device, rule, [&](Backend& backend) { backend.add({a, ones, a}); }));
 }
 
 double splitting_rate(Location device, const StoppingRule& rule) {
@@ -90,8 +77,24 @@ double product_rate(Location device, Rate rate, const StoppingRule& rule) {
 
 }  // namespace
 
+double memory_rate(Location device, const StoppingRule& rule, bool with_reading) {
+  // Making memory is what takes time on the host, and there the three together outgrow the caches.
+  const int64_t count = probe_bytes(device) / (device.is_gpu() ? 4 : 12) / 1024 * 1024;
+  const Array all({3 * count}, DType::int32, device);
+  const auto third = [&](int number) { return slice(all.view(), 0, number * count, count); };
+  device.is_gpu() ? copy(random_words(Location::host(), 4 * count), third(0)) : fill_randomly(third(0), 1, Fill::whole_range);
+  const Options wrapping{.device = device, .overflow = Overflow::wrap};
+  add(third(0), third(0), third(1), wrapping);
+  const int32_t one = 1;
+  const ConstView ones{&one, DType::int32, all.shape(), {0}};
+  double least = step_seconds(device, rule, [&](Backend& backend) { backend.add({third(0), third(1), third(2)}); });
+  least = lesser(least, step_seconds(device, rule, [&](Backend& backend) { backend.add({all, ones, all}); }) / 2);
+  if (with_reading) least = lesser(least, time_repeatedly(rule, [&] { sum(all, {}, wrapping); }).low);
+  return static_cast<double>(byte_count(all)) / least;
+}
+
 double measure_rate(Location device, Rate rate, const StoppingRule& rule) {
-  if (rate == &Rates::memory) return memory_rate(device, rule);
+  if (rate == &Rates::memory) return memory_rate(device, rule, false);
   if (rate == &Rates::plane_elements) return splitting_rate(device, rule);
   return product_rate(device, rate, rule);
 }
@@ -129,7 +132,7 @@ double copy_seconds(const View& host, Location gpu, const StoppingRule& rule) {
 int64_t probe_bytes(Location device) {
   int64_t bytes =
       lesser(available_host_memory() / 16,
-             device.is_gpu() ? 512 * mebibyte : greater(256 * mebibyte, 4 * cpu::cache_bytes()));
+             device.is_gpu() ? 512 * mebibyte : greater(384 * mebibyte, 4 * cpu::cache_bytes()));
   if (device.is_gpu()) bytes = lesser(bytes, cuda::open(device.gpu)->available_memory() / 8);
   return greater<int64_t>(16, bytes / mebibyte) * mebibyte;
 }

@@ -11,6 +11,9 @@ using Rate = double Rates::*;
 
 double measure_rate(Location device, Rate rate, const StoppingRule& rule);
 
+/// The best of a pass into a third array, one in place, and if asked one that only reads.
+double memory_rate(Location device, const StoppingRule& rule, bool with_reading);
+
 /// Sets `step` and `wait`.
 void measure_delays(Location device, Rates& rates, const StoppingRule& rule);
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "core/shape.hpp"
 #include "core/units.hpp"
@@ -19,6 +20,10 @@ namespace {
 
 std::string format_shape(const Dims& shape) {
   return shape.size() == 1 ? format_count(shape[0]) : fmt::format("{}", fmt::join(shape, " x "));
+}
+
+double work_of(const Dims& shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
 }
 
 /// The call on other arrays: one for each input, then the result, which for increment is the input.
@@ -182,6 +187,26 @@ Problem Problem::leading(double share) const {
   return part;
 }
 
+Problem Problem::block(double share, bool is_tiled) const {
+  Dims extents = shape();
+  const double wanted = share * work_of(extents);
+  if (!is_tiled) {
+    extents[0] = greater<int64_t>(1, static_cast<int64_t>(share * static_cast<double>(extents[0])));
+    extents[2] = std::clamp(static_cast<int64_t>(wanted) / extents[1], lesser<int64_t>(32, extents[2]), extents[2]);
+  }
+  // A part of an integer sum may overflow where the whole does not.
+  for (int64_t most = std::ranges::max(extents); is_tiled && most > 64 && work_of(extents) > wanted;) {
+    most = (most - most / 8 - 1) / 64 * 64;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (axis != 1 || is_float(dtype())) extents[axis] = lesser(extents[axis], greater<int64_t>(most, 64));
+    }
+  }
+  Problem part = *this;
+  for (int i = 0; i < 2; ++i)
+    part.call.arrays[i].shape = {extents[i], extents[i + 1]};
+  return part;
+}
+
 Dims Problem::shape() const {
   const Dims& first = call.arrays[0].shape;
   if (call.op == Op::matmul) return {first[0], first[1], call.arrays[1].shape[1]};
@@ -235,7 +260,7 @@ double bytes_for(Op op, const Dims& shape, DType dtype) {
   };
   if (op == Op::matmul)
     return size_of(dtype) * (extent(0) * extent(1) + extent(1) * extent(2) + extent(0) * extent(2));
-  return size_of(dtype) * extent(0) * extent(1) * (op == Op::sum ? 1 : array_count(op) + 1);
+  return size_of(dtype) * work_of(shape) * (op == Op::sum ? 1 : array_count(op) + 1);
 }
 
 Dims fitted(const Lab& lab, Op op, const Dims& shape, DType dtype,
@@ -254,10 +279,11 @@ Dims fitted(const Lab& lab, Op op, const Dims& shape, DType dtype,
 
 Workload workload_of(Lab& lab, const Problem& problem) {
   Workload workload = make_workload(lab, problem, problem.has_baselines);
-  workload.part = [&lab, problem](double share) {
-    const Problem leading = problem.leading(share);
-    Workload part = make_workload(lab, leading, false);
-    part.share = static_cast<double>(leading.shape()[0]) / static_cast<double>(problem.shape()[0]);
+  workload.part = [&lab, problem](double share, const Variant& variant) {
+    const bool is_tiled = variant.kind != Variant::Kind::one_core && variant.kind != Variant::Kind::kernel;
+    const Problem cut = problem.call.op == Op::matmul ? problem.block(share, is_tiled) : problem.leading(share);
+    Workload part = make_workload(lab, cut, false);
+    part.share = work_of(cut.shape()) / work_of(problem.shape());
     return part;
   };
   return workload;

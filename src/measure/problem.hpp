@@ -42,6 +42,10 @@ struct Problem {
   /// The same on about this share of the first axis.
   Problem leading(double share) const;
 
+  /// About this share of a product. Libraries work in tiles, so theirs is as near a cube as may be.
+  /// A plain loop gets whole rows of the result, or the start of one.
+  Problem block(double share, bool is_tiled) const;
+
   Dims shape() const;
   DType dtype() const;
 

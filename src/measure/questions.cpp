@@ -41,21 +41,24 @@ Problem users_problem(const Lab& lab, const Question& question, Section& section
 Problem pose(Lab& lab, const Question& question, const Dims& default_shape, DType default_dtype,
              Section& section) {
   const Call& call = question.call;
-  lab.begin("making the data");
+  lab.budget().begin("making the data");
   Problem problem;
   if (call.arrays.empty()) {
     const DType dtype = call.options.dtype.value_or(default_dtype);
     const Dims shape =
         question.size.extents.empty() ? default_shape : shape_for(call.op, question.size);
-    problem = Problem::random(call.op, fitted(lab, call.op, shape, dtype, section.notes), dtype);
+    const Dims cut = fitted(lab, call.op, shape, dtype, section.notes);
+    lab.expect_data(bytes_for(call.op, cut, dtype));
+    problem = Problem::random(call.op, cut, dtype);
     problem.call.options.method = call.options.method;
     if (call.options.overflow == Overflow::wrap) problem.call.options.overflow = Overflow::wrap;
   } else {
     problem = users_problem(lab, question, section);
+    lab.expect_data(bytes_for(call.op, problem.shape(), problem.dtype()) / 2);
   }
   problem.guest = question.guest;
   section.title = problem.title();
-  lab.begin(section.title);
+  lab.budget().begin(section.title);
   return problem;
 }
 
@@ -68,8 +71,8 @@ void require_plain(const Problem& problem) {
     throw ValueError("the textbook kernel needs operands of one type and one shape");
 }
 
-Report finish(const Lab& lab, Section& section) {
-  review(section);
+Report finish(Lab& lab, Section& section) {
+  lab.conclude(section);
   Report report = lab.report();
   report.sections.push_back(std::move(section));
   return report;
@@ -112,10 +115,10 @@ Report compare(const Setup& setup, const Question& question) {
   if (!problem.is_plain())
     section.notes.emplace_back(
         "The textbook versions are left out: they need operands of one type and one shape.");
-  add_comparison(lab, workload_of(lab, problem), problem.title(), 0.55 * lab.seconds_left(),
+  add_comparison(lab, workload_of(lab, problem), problem.title(), 0.55 * lab.budget().left(),
                  section);
-  lab.begin("sweeping the size");
-  find_break_evens(lab, sweep_for(lab, problem), section.groups.front().records, lab.seconds_left(),
+  lab.budget().begin("sweeping the size");
+  find_break_evens(lab, sweep_for(lab, problem), section.groups.front().records, lab.budget().left(),
                    section);
   return finish(lab, section);
 }
@@ -125,11 +128,11 @@ Report compare_sides(const Setup& setup, const Call& call) {
   problem.has_baselines = false;
   Lab lab(setup, 3);
   Section section{.title = problem.title()};
-  lab.begin(section.title);
+  lab.budget().begin(section.title);
   Workload workload = workload_of(lab, problem);
   workload.part = nullptr;
   section.groups.push_back({Group::Kind::variants, section.title,
-                            compare_variants(lab, workload, lab.seconds_left(), Detail::phases)});
+                            compare_variants(lab, workload, lab.budget().left(), Detail::phases)});
   const std::vector<Record>& records = section.groups[0].records;
   judge_variants(records, section);
   if (std::ranges::all_of(records, &Record::verified)) {
@@ -153,20 +156,20 @@ Report tune(const Setup& setup, const Question& question) {
   const std::vector<TextbookLaunch> launches = launches_for(problem);
   const std::vector<Record>& records =
       section.groups
-          .emplace_back(compare_launches(lab, problem, launches, 0.9 * lab.seconds_left()))
+          .emplace_back(compare_launches(lab, problem, launches, 0.9 * lab.budget().left()))
           .records;
   if (records.size() < launches.size()) {
     section.notes.push_back(
         fmt::format("The budget allowed {} of {} settings.", records.size(), launches.size()));
   }
-  section.verdict = fmt::format("For the textbook kernel, {}.", launch_verdict(records));
+  section.verdict = fmt::format("For the textbook kernel, {}.", textbook_verdict(records));
   if (question.guest) {
     Problem on_cpu = problem;
     on_cpu.is_cpu_only = true;
     const Workload workload = workload_of(lab, on_cpu);
     section.groups.push_back(
         {Group::Kind::variants, "On the CPU",
-         compare_variants(lab, workload, lab.seconds_left(), Detail::ceilings)});
+         compare_variants(lab, workload, lab.budget().left(), Detail::ceilings)});
   }
   return finish(lab, section);
 }
@@ -184,9 +187,9 @@ Report streams(const Setup& setup, const Question& question, StreamChoices choic
   const Problem problem = pose(lab, question, {2160, 3840}, DType::int32, section);
   require_plain(problem);
   if (lab.gpu()) {
-    compare_streams(lab, problem, choices, lab.seconds_left(), section);
+    compare_streams(lab, problem, choices, lab.budget().left(), section);
   } else {
-    add_comparison(lab, workload_of(lab, problem), problem.title(), lab.seconds_left(), section);
+    add_comparison(lab, workload_of(lab, problem), problem.title(), lab.budget().left(), section);
   }
   return finish(lab, section);
 }

@@ -30,7 +30,7 @@ struct Phases {
   double download = 0;
 };
 
-enum class Rank : std::uint8_t { slower, tied, best };
+enum class Rank : std::uint8_t { slower, tied, best, unverified };
 
 struct Launch {
   std::array<std::int64_t, 3> block{1, 1, 1};
@@ -69,6 +69,8 @@ struct Record {
   std::string wait;
   double cpu_share = 0;  ///< of one core, that the calling thread used
 
+  bool is_best_case = false;  ///< a prediction that the real thing can only miss
+
   bool has_time() const { return fault.empty() && seconds.median > 0; }
 };
 
@@ -84,6 +86,7 @@ struct SpeedUp {
   double ratio = 0;
   std::string includes;
   bool predicted = false;
+  bool is_too_close = false;  ///< to 1, for the errors of its two times
 };
 
 /// The GPU wins from a size above `low` and at most `high`.
@@ -120,6 +123,7 @@ struct Section {
   std::string verdict;
   bool expects_faults = false;  ///< it asks which settings are right
   bool has_failed = false;
+  bool is_busy = false;  ///< other work shared the machine
 };
 
 struct Report {

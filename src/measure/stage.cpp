@@ -51,6 +51,28 @@ Arrays Stage::arrays(Scope scope) {
   return views;
 }
 
+bool Stage::can_pin() {
+  try {
+    if (pinning_failure_.empty()) arrays(Scope::pinned);
+  } catch (const MemoryError& error) {
+    pinning_failure_ = error.what();
+    // Copies by way of the GPU need a little of it.
+    std::erase_if(owned_, [&](const Array& array) {
+      return std::ranges::count(views_[in_pinned], array.view().data, &View::data) > 0;
+    });
+  }
+  return pinning_failure_.empty();
+}
+
+Record Stage::unpinned(const std::string& variant) const {
+  Record record = workload_.blank;
+  record.variant = variant;
+  record.scope = Scope::pinned;
+  record.is_refused = true;
+  record.fault = pinning_failure_;
+  return record;
+}
+
 void Stage::restore(Scope scope) {
   for (size_t i = 0; i < workload_.operands.size(); ++i) {
     const Operand& operand = workload_.operands[i];
@@ -119,7 +141,7 @@ Trial Stage::trial(const Variant& variant, Scope scope) {
   const auto run = variant.run;
   if (variant.kind != Variant::Kind::kernel || scope == Scope::launch) {
     Trial timed = trial(variant.name, scope, by_stopwatch([=] { run(given); }));
-    if (variant.is_reference) timed.check = [] { return ""; };
+    if (variant.is_reference) timed.check = nullptr;
     return timed;
   }
   const Arrays far = arrays(Scope::resident);

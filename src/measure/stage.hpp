@@ -18,6 +18,10 @@ class Stage {
   /// Those that a run of this scope starts from.
   Arrays arrays(Scope scope);
 
+  /// Some systems, such as WSL 2, pin little memory. `unpinned` is the record that says so.
+  bool can_pin();
+  Record unpinned(const std::string& variant) const;
+
   /// With the poisoning, the cold cache and the check that suit the scope.
   Trial trial(const std::string& variant, Scope scope, std::function<Sample()> run);
 
@@ -40,6 +44,7 @@ class Stage {
   const Workload& workload_;
   std::array<std::vector<View>, 3> views_;
   std::function<Buffer(const View&)> allocate_on_gpu_;
+  std::string pinning_failure_;
   std::vector<Array> owned_;
   std::vector<Buffer> buffers_;
 };

@@ -137,21 +137,22 @@ std::string verdict_of(const std::vector<Record>& records) {
   const Record* single =
       best(Scope::pinned, [](const Record& record) { return record.streams == 1; });
   const Record* ordinary = best(Scope::ordinary, any);
-  if (pinned == nullptr || ordinary == nullptr) return "";
+  if (ordinary == nullptr) return "";
   const auto time = [](const Record* record) { return format_seconds(record->seconds.median); };
-  std::string text = fmt::format("From pinned memory the best is {}, at {}",
-                                 count_of(pinned->streams, "stream"), time(pinned));
-  if (single != nullptr) {
-    text = is_faster(pinned->seconds, single->seconds)
-               ? fmt::format("Streams pay from pinned memory: {} take {}, against {} for one",
-                             pinned->streams, time(pinned), time(single))
-               : fmt::format("Streams do not pay at this size: one takes {} from pinned memory",
-                             time(single));
+  std::string text = "No memory could be pinned";
+  if (single != nullptr && single == pinned) {
+    text = fmt::format("Streams do not pay at this size: one takes {} from pinned memory", time(single));
+  } else if (single != nullptr) {
+    text = fmt::format("{} from pinned memory: {} take {}, against {} for one",
+                       beats(*pinned, *single) ? "Streams pay" : "Streams are too close to call",
+                       pinned->streams, time(pinned), time(single));
+  } else if (pinned != nullptr) {
+    text = fmt::format("From pinned memory the best is {}, at {}", count_of(pinned->streams, "stream"), time(pinned));
   }
   text += fmt::format("; from ordinary memory the best takes {}", time(ordinary));
   if (const Record* cpu =
           fastest(records, [](const Record& record) { return !is_on_gpu(record.scope); })) {
-    text += fmt::format(", and the CPU alone {}", time(cpu));
+    text += fmt::format(", and {} takes {}", name_as_baseline(*cpu), time(cpu));
   }
   return text + ".";
 }
@@ -171,14 +172,18 @@ void compare_streams(Lab& lab, const Problem& problem, const StreamChoices& choi
   const Workload workload = workload_of(lab, problem);
   Stage stage(lab, workload);
   const StreamedAdd streamed(lab, problem, stage);
-  const std::vector<Setting> settings = settings_for(choices);
+  std::vector<Setting> settings = settings_for(choices);
+  if (!stage.can_pin()) {
+    std::erase_if(settings, [](const Setting& setting) { return setting.memory == Scope::pinned; });
+    section.notes.push_back(fmt::format("Pinned memory is left out: {}.", stage.unpinned("").fault));
+  }
   std::vector<Trial> trials;
   trials.reserve(settings.size());
   for (const Setting& setting : settings) trials.push_back(streamed.trial(setting));
   for (const Variant& variant : workload.variants) {
     if (variant.kind == Variant::Kind::gpu_trip) {
-      for (const Scope scope : {Scope::pinned, Scope::ordinary})
-        trials.push_back(stage.trial(variant, scope));
+      if (stage.can_pin()) trials.push_back(stage.trial(variant, Scope::pinned));
+      trials.push_back(stage.trial(variant, Scope::ordinary));
     } else if (variant.is_contender || variant.is_guest) {
       trials.push_back(stage.trial(
           variant, variant.kind == Variant::Kind::one_core ? Scope::one_core : Scope::all_cores));

@@ -23,6 +23,7 @@ TextbookJob textbook_job(Op op, Arrays arrays) {
   job.rows = arrays[0].shape[0];
   job.depth = arrays[0].shape[1];
   job.cols = arrays[1].shape[1];
+  job.b_stride = arrays[1].strides[0];
   return job;
 }
 

@@ -9,8 +9,7 @@
 namespace breakeven::measure {
 namespace {
 
-/// Beside a run this long, what only a first run pays is too little to repeat it for.
-constexpr double long_run_seconds = 1;
+constexpr int least_samples_of_a_part = 3;
 
 struct Progress {
   Trial* trial;
@@ -18,8 +17,11 @@ struct Progress {
   std::vector<Sample> warm;
   double spent = 0;
 
-  /// An interval is worth a few milliseconds, whatever the budget.
-  bool is_cheap() const { return std::ssize(cold) < StoppingRule().least_samples && spent < 3e-3; }
+  /// Whatever the budget. An interval is worth a few milliseconds, and scaling multiplies an error.
+  bool needs_more() const {
+    return (std::ssize(cold) < StoppingRule().least_samples && spent < 3e-3) ||
+           (trial->share < 1 && std::ssize(cold) < least_samples_of_a_part);
+  }
 
   void take_sample() {
     spent += seconds_for([&] {
@@ -45,8 +47,9 @@ struct Progress {
     record.cpu_share = lesser(1.0, busy / waited);
   }
 
-  /// The verified run, which also warms up. Returns whether it was right.
-  bool start() {
+  /// The verified run, which also warms up. Returns whether it was right. Beside a run of
+  /// `long_seconds`, what only a first run pays is too little to repeat it for.
+  bool start(double long_seconds) {
     trial->poison();
     trial->prepare(true);
     const Sample first = trial->run();
@@ -54,7 +57,7 @@ struct Progress {
     if (trial->check) record.fault = trial->check();
     record.verified = trial->check && record.fault.empty();
     record.predicted = trial->share < 1;
-    if (record.fault.empty() && first.seconds >= long_run_seconds) {
+    if (record.fault.empty() && (first.seconds >= long_seconds || trial->share < 1)) {
       cold.push_back(first);
       spent = first.seconds;
       publish();
@@ -76,7 +79,7 @@ void run_trials(std::span<Trial> trials, const Schedule& schedule) {
   std::vector<Progress> active;
   for (Trial& trial : trials) {
     schedule.poll();
-    if (Progress progress{&trial}; progress.start()) active.push_back(std::move(progress));
+    if (Progress progress{&trial}; progress.start(std::clamp(schedule.seconds / 8, 0.15, 1.0))) active.push_back(std::move(progress));
   }
   // Most finish early, so each may take twice its share.
   const double each = 2 * (schedule.seconds - clock.seconds()) / static_cast<double>(active.size());
@@ -89,7 +92,7 @@ void run_trials(std::span<Trial> trials, const Schedule& schedule) {
       schedule.poll();
       const Estimate& so_far = progress.trial->record.seconds;
       const double next = so_far.median * progress.trial->share;
-      if (so_far.samples == 0 || progress.is_cheap() ||
+      if (so_far.samples == 0 || progress.needs_more() ||
           (clock.seconds() + next < schedule.seconds && progress.spent + next < each)) {
         progress.take_sample();
       } else {
@@ -103,7 +106,7 @@ void run_trials(std::span<Trial> trials, const Schedule& schedule) {
     }
     std::erase_if(active, [&](const Progress& progress) {
       const Estimate& so_far = progress.trial->record.seconds;
-      return (!progress.is_cheap() && rule.is_met(so_far, progress.spent)) ||
+      return (!progress.needs_more() && rule.is_met(so_far, progress.spent)) ||
              (schedule.drops_losers && is_clear_loser(so_far, best));
     });
   }
@@ -127,11 +130,21 @@ const Record* fastest(std::span<const Record> records,
   return best;
 }
 
+Estimate plausible(const Record& record) {
+  Estimate wide = record.seconds;
+  const double doubt = record.predicted ? 1.35 : (wide.samples == 1 || wide.samples == 2 ? 1.1 : 1);
+  wide.low /= doubt;
+  wide.high *= doubt;
+  return wide;
+}
+
+bool beats(const Record& a, const Record& b) { return is_faster(plausible(a), plausible(b)); }
+
 void rank(std::span<Record> records) {
-  const Record* best = fastest(records);
+  const Record* best = fastest(records, &Record::verified);
   for (Record& record : records) {
-    record.rank =
-        record.has_time() && !is_faster(best->seconds, record.seconds) ? Rank::tied : Rank::slower;
+    record.rank = record.has_time() ? Rank::unverified : Rank::slower;
+    if (record.has_time() && record.verified) record.rank = beats(*best, record) ? Rank::slower : Rank::tied;
     if (&record == best) record.rank = Rank::best;
   }
 }

@@ -13,7 +13,7 @@ struct Trial {
   std::function<Sample()> run;
   /// Untimed, before each run: restores what a run changes, and for a cold run empties the caches.
   std::function<void(bool is_cold)> prepare = [](bool) {};
-  /// Before and after the first run. A trial with no check is a phase of another.
+  /// Before and after the first run. With no check it is a phase of another, or a reference.
   std::function<void()> poison = [] {};
   std::function<std::string()> check = nullptr;
   bool has_warm_runs = false;
@@ -32,7 +32,13 @@ void run_trials(std::span<Trial> trials, const Schedule& schedule);
 /// Times work that is complete when it returns.
 std::function<Sample()> by_stopwatch(std::function<void()> work);
 
-/// Marks the fastest right record as best, and those that it does not beat clearly as tied.
+/// A record's time, with an interval that also allows for what its samples cannot show.
+Estimate plausible(const Record& record);
+
+/// Whether `a` is faster than `b` by more than the errors of both.
+bool beats(const Record& a, const Record& b);
+
+/// Marks the fastest verified record as best, and those that it does not beat as tied.
 void rank(std::span<Record> records);
 
 /// The fastest right record for which `accepts` holds, or null.

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <set>
 
-#include "core/portable.hpp"
+#include "core/threads.hpp"
 #include "core/units.hpp"
 #include "measure/trials.hpp"
 
@@ -55,9 +55,10 @@ void list_speed_ups(const std::vector<Record>& records, const Leaders& best,
         with_start_up ? "with those copies" : what_it_includes(gpu->scope),
         with_start_up ? " and CUDA's start-up" : "", cpu->variant, what_it_includes(cpu->scope));
     if (std::ranges::count(speed_ups, includes, &SpeedUp::includes) > 0) return;
-    speed_ups.push_back(
-        {cpu->seconds.median / (gpu->seconds.median + (with_start_up ? gpu->phases.start_up : 0)),
-         includes, gpu->predicted || cpu->predicted});
+    Record whole = *gpu;
+    for (double* seconds : {&whole.seconds.median, &whole.seconds.low, &whole.seconds.high})
+      *seconds += with_start_up ? gpu->phases.start_up : 0;
+    speed_ups.push_back(speed_up(whole, *cpu, includes));
   };
   // First the figures that a hand-written comparison gives.
   if (const Record* kernel =
@@ -76,43 +77,70 @@ void list_speed_ups(const std::vector<Record>& records, const Leaders& best,
     add(best.ordinary, best.cpu, true);
 }
 
+bool is_close(const Record& a, const Record& b) { return !beats(a, b) && !beats(b, a); }
+
 std::string cpu_verdict(const std::vector<Record>& records, const Record& cpu) {
-  std::string text = fmt::format("Only the CPU was timed: {} takes {} {}", cpu.variant,
-                                 format_seconds(cpu.seconds.median), what_it_includes(cpu.scope));
+  std::string text = fmt::format("Only the CPU was timed: {} takes {}", name_as_baseline(cpu), format_seconds(cpu.seconds.median));
   const Record* loop =
       fastest(records, [](const Record& record) { return record.scope == Scope::one_core; });
-  if (loop != nullptr && loop != &cpu) {
-    text += fmt::format(", {} as fast as the {}{}", format_ratio(ratio(*loop, cpu)), loop->variant,
-                        loop->predicted && !cpu.predicted ? " (predicted)" : "");
+  const bool has_loop = loop != nullptr && loop != &cpu;
+  if (has_loop) {
+    text += fmt::format(", {} as fast as {}{}", format_ratio(ratio(*loop, cpu)), name_as_baseline(*loop),
+                        is_close(cpu, *loop) ? ", which is too close to call" : "");
   }
-  return text + (cpu.predicted ? " (predicted)." : ".");
+  return text + (cpu.predicted || (has_loop && loop->predicted) ? " (predicted)." : ".");
 }
 
 std::string gpu_verdict(const Leaders& best, int64_t repaying) {
-  const auto wins = [&](const Record* gpu) { return is_faster(gpu->seconds, best.cpu->seconds); };
-  const auto speed = [&](const Record* gpu) { return format_ratio(ratio(*best.cpu, *gpu)); };
-  if (wins(best.ordinary)) {
-    return fmt::format(
-        "The GPU is worth it: it is {} as fast as the CPU with the copies from ordinary memory, "
-        "and {} with the data already there",
-        speed(best.ordinary), speed(best.resident));
+  const Record& cpu = *best.cpu;
+  const std::string baseline = name_as_baseline(cpu);
+  const bool is_best_case = best.resident->is_best_case;
+  const char* is = is_best_case ? "may be" : "is";
+  const auto speed = [&](const Record* gpu) {
+    return (is_best_case ? "at best " : "") + format_ratio(ratio(cpu, *gpu));
+  };
+  const auto judged = [&](const Record* gpu) {
+    return speed(gpu) + (is_close(*gpu, cpu) ? ", too close to call," : "");
+  };
+  const bool can_pin = best.pinned != nullptr;
+  if (best.ordinary == nullptr) {
+    return fmt::format("With the data already there the GPU is {} against {}; a larger budget would time the copies too", judged(best.resident), baseline);
   }
-  if (wins(best.pinned)) {
-    return fmt::format(
-        "The GPU is worth it only from pinned memory, where it is {} as fast as the CPU, or with "
-        "the data already there ({}); from ordinary memory it is {}",
-        speed(best.pinned), speed(best.resident), speed(best.ordinary));
+  if (beats(*best.ordinary, cpu)) {
+    return fmt::format("The GPU {} worth it: it is {} as fast as {} with the copies from ordinary memory, and {} with the data already there",
+                       is, speed(best.ordinary), baseline, speed(best.resident));
   }
-  if (wins(best.resident)) {
-    return fmt::format(
-        "The GPU is worth it only if the data stays there for {} or more: it is then {} as fast as "
-        "the CPU, but {} with the copies",
-        count_of(repaying, "operation"), speed(best.resident), speed(best.ordinary));
+  if (is_close(*best.ordinary, cpu)) {
+    return fmt::format("It is too close to call: the GPU is {} as fast as {} with the copies from ordinary memory, and {} with the data already there",
+                       speed(best.ordinary), baseline, judged(best.resident));
   }
-  return fmt::format(
-      "The GPU is not worth it at this size: even with the data already there it is only {} as "
-      "fast as the CPU",
-      speed(best.resident));
+  if (can_pin && beats(*best.pinned, cpu)) {
+    return fmt::format("The GPU {} worth it only from pinned memory, where it is {} as fast as {}, or with the data already there ({}); from ordinary memory it is {}",
+                       is, speed(best.pinned), baseline, speed(best.resident), speed(best.ordinary));
+  }
+  if (beats(*best.resident, cpu)) {
+    return fmt::format("The GPU {} worth it {}if the data stays there for {} or more: it is then {} as fast as {}, but {} with the copies{}",
+                       is, can_pin && beats(cpu, *best.pinned) ? "only " : "", count_of(repaying, "operation"), speed(best.resident), baseline, speed(best.ordinary),
+                       can_pin && is_close(*best.pinned, cpu) ? "; from pinned memory it is too close to call" : "");
+  }
+  if (is_close(*best.resident, cpu)) {
+    return fmt::format("With the data already there it is too close to call: the GPU is {} as fast as {}, and with the copies it loses, at {}",
+                       speed(best.resident), baseline, speed(best.ordinary));
+  }
+  return fmt::format("The GPU is not worth it at this size: even with the data already there it is {}{} as fast as {}",
+                     is_best_case ? "" : "only ", speed(best.resident), baseline);
+}
+
+/// What a baseline on one core leaves unused. Its ceiling is that of all cores.
+std::string all_cores_bound(const Leaders& best) {
+  const Record& cpu = *best.cpu;
+  const double seconds = cpu.seconds.median * greater(1.0 / usable_cores(), cpu.ceiling_share);
+  const auto against = [&](const Record* gpu) { return format_ratio(seconds / gpu->seconds.median); };
+  std::string text = fmt::format(" On all cores ({}), {} could at best take {}", usable_cores(), cpu.variant, format_seconds(seconds));
+  if (best.ordinary != nullptr) {
+    text += fmt::format(", which would leave the GPU {} with the copies and {} without", against(best.ordinary), against(best.resident));
+  }
+  return text + ".";
 }
 
 }  // namespace
@@ -136,53 +164,73 @@ std::string format_ratio(double ratio) {
   return ratio < 0.01 ? fmt::format("{:.1g}x", ratio) : format_figure(ratio) + "x";
 }
 
-void judge_variants(const std::vector<Record>& records, Section& section) {
-  const Leaders best(records);
-  if (best.cpu == nullptr) return;
-  list_speed_ups(records, best, section.speed_ups);
-  if (best.resident == nullptr || best.pinned == nullptr || best.ordinary == nullptr) {
-    section.verdict = best.resident == nullptr
-                          ? cpu_verdict(records, *best.cpu)
-                          : fmt::format(
-                                "With the data already there the GPU is {} as fast as the CPU "
-                                "(predicted); a larger budget would time the copies too.",
-                                format_ratio(ratio(*best.cpu, *best.resident)));
-    return;
-  }
-  const bool is_predicted = best.cpu->predicted || best.resident->predicted;
-  if (is_faster(best.resident->seconds, best.cpu->seconds)) {
-    const double copies = best.ordinary->seconds.median - best.resident->seconds.median;
-    const double gain = best.cpu->seconds.median - best.resident->seconds.median;
-    section.repaying_operations =
-        greater<int64_t>(1, static_cast<int64_t>(std::ceil(copies / gain)));
-    section.notes.push_back(fmt::format(
-        "At this size, the copies from ordinary memory are repaid by {} on data that stays on the "
-        "GPU{}.",
-        count_of(section.repaying_operations, "operation"), is_predicted ? " (predicted)" : ""));
-  }
-  section.verdict =
-      gpu_verdict(best, section.repaying_operations) + (is_predicted ? " (predicted)." : ".");
+std::string name_as_baseline(const Record& cpu) {
+  const bool is_noun = cpu.variant.ends_with(" loop");
+  return fmt::format("{}{} on {}", is_noun ? "the " : "", cpu.variant,
+                     cpu.scope == Scope::one_core ? "one core" : "all cores of the CPU");
 }
 
-std::string launch_verdict(const std::vector<Record>& records) {
+SpeedUp speed_up(const Record& fast, const Record& slow, std::string includes) {
+  return {ratio(slow, fast), std::move(includes), fast.predicted || slow.predicted, is_close(fast, slow)};
+}
+
+void judge_variants(const std::vector<Record>& records, Section& section) {
+  Leaders best(records);
+  if (best.cpu == nullptr) return;
+  list_speed_ups(records, best, section.speed_ups);
+  if (best.resident == nullptr) {
+    best.ordinary = nullptr;
+    section.verdict = cpu_verdict(records, *best.cpu);
+  } else {
+    const bool is_predicted = best.cpu->predicted || best.resident->predicted;
+    if (best.ordinary != nullptr && beats(*best.resident, *best.cpu)) {
+      const double copies = best.ordinary->seconds.median - best.resident->seconds.median;
+      const double gain = best.cpu->seconds.median - best.resident->seconds.median;
+      section.repaying_operations = greater<int64_t>(1, static_cast<int64_t>(std::ceil(copies / gain)));
+      section.notes.push_back(fmt::format(
+          "At this size, the copies from ordinary memory are repaid by {} on data that stays on the GPU{}.",
+          count_of(section.repaying_operations, "operation"), is_predicted ? " (predicted)" : ""));
+    }
+    section.verdict = gpu_verdict(best, section.repaying_operations);
+    if (section.verdict.ends_with(',')) section.verdict.pop_back();
+    section.verdict += is_predicted ? " (predicted)." : ".";
+  }
+  const auto uses_all_cores = [](const Record& record) { return record.scope == Scope::all_cores && record.has_time(); };
+  if (best.cpu->scope == Scope::one_core && std::ranges::none_of(records, uses_all_cores))
+    section.verdict += all_cores_bound(best);
+}
+
+std::string launch_verdict(const std::vector<Record>& records, const Record* usual) {
   constexpr size_t named_ties = 4;
-  const Record* best = fastest(records);
-  if (best == nullptr) return "no setting gave the right result";
+  const auto best = std::ranges::find(records, Rank::best, &Record::rank);
+  if (best == records.end()) {
+    const Record* unchecked = fastest(records);
+    if (unchecked == nullptr) return "no setting gave the right result";
+    return fmt::format("a block of {} takes {}, but nothing has checked its result",
+                       describe(unchecked->launch.value()), format_seconds(unchecked->seconds.median));
+  }
   std::vector<std::string> ties;
   for (const Record& record : records) {
     if (record.rank == Rank::tied) ties.push_back(describe(record.launch.value()));
   }
   if (!ties.empty() && ties.size() + 1 == records.size()) {
-    return fmt::format("all {} settings are tied, at about {}", records.size(),
+    return fmt::format("all {} settings are tied, at about {}: it is too close to call", records.size(),
                        format_seconds(best->seconds.median));
   }
   std::string text = fmt::format("a block of {} is fastest, at {}", describe(best->launch.value()),
                                  format_seconds(best->seconds.median));
-  if (ties.size() > named_ties) return text + fmt::format(", tied with {} others", ties.size());
-  return ties.empty() ? text : text + fmt::format(", tied with {}", fmt::join(ties, " and "));
+  if (ties.size() > named_ties) text += fmt::format(", tied with {} others", ties.size());
+  if (!ties.empty() && ties.size() <= named_ties) text += fmt::format(", tied with {}", fmt::join(ties, " and "));
+  if (usual == nullptr || !usual->has_time() || usual == &*best) return text;
+  const std::string baseline = "a block of " + describe(usual->launch.value());
+  return text + (beats(*best, *usual) ? fmt::format("; that is {} as fast as {}", format_ratio(ratio(*usual, *best)), baseline)
+                                      : fmt::format("; against {} it is too close to call", baseline));
 }
 
-void review(Section& section) {
+void review(Section& section, const std::string& busy, const std::string& overrun) {
+  section.is_busy = !busy.empty();
+  section.verdict += busy;
+  if (!overrun.empty()) section.notes.push_back(overrun);
   std::set<std::string> wrong;
   int disturbed = 0;
   int throttled = 0;

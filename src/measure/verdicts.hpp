@@ -18,10 +18,17 @@ std::string format_ratio(double ratio);
 /// variants.
 void judge_variants(const std::vector<Record>& records, Section& section);
 
-/// The winner and its ties, among ranked launches.
-std::string launch_verdict(const std::vector<Record>& records);
+/// Such as "add_cpu on one core".
+std::string name_as_baseline(const Record& cpu);
+
+/// The winner and its ties among ranked launches, and its gain over the `usual` one, if that ran.
+std::string launch_verdict(const std::vector<Record>& records, const Record* usual = nullptr);
+
+/// The gain of `fast` over `slow`.
+SpeedUp speed_up(const Record& fast, const Record& slow, std::string includes);
 
 /// Fails the section if a record is wrong, and notes what the reader should know of the samples.
-void review(Section& section);
+/// `busy` is a sentence for the verdict, and `overrun` one for the notes.
+void review(Section& section, const std::string& busy = "", const std::string& overrun = "");
 
 }  // namespace breakeven::measure

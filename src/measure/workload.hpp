@@ -12,7 +12,7 @@ namespace breakeven::measure {
 using Arrays = std::span<const View>;
 
 struct Operand {
-  View values;  ///< dense, in ordinary memory, and never changed; with no data unless it is read
+  View values;  ///< in ordinary memory, dense unless in a part, and never changed; with no data unless it is read
   bool is_read = true;
   bool is_written = false;
 };
@@ -37,6 +37,7 @@ struct Variant {
   int repeats = 1;
   bool is_contender = false;  ///< it stands for its device in a sweep
   bool is_reference = false;  ///< the others are checked against it
+  bool is_best_case = false;  ///< of `predict`
   bool is_guest = false;      ///< its threads would disturb the others', so it is timed after them
 
   bool is_on_gpu() const { return kind > Kind::all_cores; }
@@ -48,8 +49,9 @@ struct Workload {
   std::vector<Variant> variants;
   /// What is wrong with the written ones of these host arrays, or "".
   std::function<std::string(Arrays)> check;
-  /// The same job on about this share of the data, with the same variants. It may be empty.
-  std::function<Workload(double share)> part = nullptr;
+  /// The same job on about this share of the data, with the same variants, cut so that the one
+  /// given runs as it does on the whole. It may be empty.
+  std::function<Workload(double share, const Variant& variant)> part = nullptr;
   double share = 1;
   bool uses_blas = false;
   std::vector<Array> owned;

@@ -13,6 +13,7 @@ struct TextbookJob {
   int64_t rows = 1;
   int64_t depth = 0;  ///< of a product
   int64_t cols = 0;
+  int64_t b_stride = 0;     ///< between the rows of b, which only the CPU's product lets differ
   uint64_t step = 0;        ///< of increment, as an element's bits
   void* scratch = nullptr;  ///< 16 bytes of zeros for a sum's kernel, which leaves them so
 

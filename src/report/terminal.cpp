@@ -114,6 +114,9 @@ std::string to_text(const measure::Report& report, bool in_colour) {
   const auto styled = [&](const std::string& words, fmt::text_style style) {
     return fmt::format(in_colour ? style : fmt::text_style(), "{}", wrap(words)) + "\n";
   };
+  const auto verdict_of = [&](const measure::Section& section) {
+    return styled(section.verdict, fmt::emphasis::bold | fg(section.has_failed ? fmt::terminal_color::red : fmt::terminal_color::green));
+  };
   std::string text;
   for (const std::string& line : preamble_of(report)) text += styled(line, {});
   for (const measure::Section& section : report.sections) {
@@ -124,10 +127,12 @@ std::string to_text(const measure::Report& report, bool in_colour) {
       text += format_table(table.rows, table.alignment);
     }
     for (const std::string& note : section.notes) text += styled(note, {});
-    text += styled(section.verdict,
-                   fmt::emphasis::bold | fg(section.has_failed ? fmt::terminal_color::red
-                                                               : fmt::terminal_color::green));
+    text += verdict_of(section);
   }
+  if (report.is_listing || report.sections.size() < 2) return text;
+  text += "\n" + styled("The verdicts", fmt::emphasis::bold);
+  for (const measure::Section& section : report.sections)
+    text += styled(heading_of(section), fg(fmt::terminal_color::cyan)) + verdict_of(section);
   return text;
 }
 

@@ -91,18 +91,17 @@ std::string with_probe(const std::string& text, const Function& function, const 
   for (const Declared& parameter : function.parameters) {
     const bool is_number =
         !parameter.default_value.empty() && parameter.text.find_first_of("*[") == std::string::npos;
-    defaults.push_back(is_number ? fmt::format("(double)({})", parameter.default_value) : "0");
+    defaults.push_back(is_number ? fmt::format("(BreakevenNumber)({})", parameter.default_value) : "0");
   }
   const std::string scope = function.name.substr(
       0, function.name.rfind("::") == std::string::npos ? 0 : function.name.rfind("::"));
   return fmt::format(
-      "{0}\n{1}#line {2} {3:?}\n{4} using BreakevenFunction = decltype(&{5}); BreakevenFunction "
-      "breakeven_use() {{ return &{5}; }} "
-      "extern \"C\" {{ __device__ double breakeven_defaults[] = {{0, 0, {6}}}; "
-      "__device__ decltype(breakeven_probe::describe(BreakevenFunction())) breakeven_types = "
-      "breakeven_probe::describe(BreakevenFunction()); }}\n",
-      text, probe_code(), function.line, function.file,
-      scope.empty() ? "" : "using namespace " + scope + ";", name, fmt::join(defaults, ", "));
+      "{0}\n#line {1} {2:?}\n{3} using BreakevenFunction = decltype(&::{4}); "
+      "extern \"C\" {{ {5}BreakevenFunction breakeven_entry = &::{4}; "
+      "__device__ BreakevenNumber breakeven_defaults[] = {{0, 0, {6}}}; "
+      "__device__ auto breakeven_types = breakeven_describe<BreakevenFunction>(); }}\n",
+      text, function.line, function.file, scope.empty() ? "" : "using namespace " + scope + ";",
+      name, function.is_kernel ? "__device__ " : "", fmt::join(defaults, ", "));
 }
 
 }  // namespace
@@ -126,7 +125,7 @@ Compiler::Compiler(fs::path folder, const std::vector<std::string>& include_fold
 }
 
 std::string Compiler::write(const std::string& text, const std::vector<std::string>& macros) {
-  std::string code = "#line 1 \"-D or --param\"\n";
+  std::string code = fmt::format("{}#line 1 \"-D or --param\"\n", probe_code());
   for (const std::string& macro : macros) {
     const size_t sign = macro.find('=');
     code += fmt::format("#define {} {}\n", macro.substr(0, sign),
@@ -183,7 +182,8 @@ Compiled Compiler::kernel(const std::string& text, const Function& function,
   const std::string path = write(with_probe(text, function, name), macros);
   std::string module;
   Compiled compiled = describe(path, function, module);
-  compiled.kernel = ptx::parse_kernel(module, function.short_name());
+  compiled.kernel = ptx::parse_kernel(module, ptx::read_address(module, "breakeven_entry"));
+  compiled.ptx_file = path + ".ptx";
   compiled.binary = path + ".cubin";
   run({"-cubin", path + ".ptx", "-o", compiled.binary});
   return compiled;
@@ -192,9 +192,9 @@ Compiled Compiler::kernel(const std::string& text, const Function& function,
 Compiled Compiler::cpu_function(const std::string& text, const Function& function,
                                 const std::string& name, const std::vector<std::string>& macros) {
   const std::string path =
-      write(fmt::format("{}extern \"C\" void {}(void** arguments, void* result) {{ "
-                        "breakeven_probe::call(&{}, arguments, result); }}\n",
-                        with_probe(text, function, name), cpu_entry, name),
+      write(fmt::format("{}extern \"C\" void {}(BreakevenPlace* breakeven_in, BreakevenPlace breakeven_out) "
+                        "{{ breakeven_apply(breakeven_entry, breakeven_in, breakeven_out); }}\n",
+                        with_probe(text, function, name), cpu_entry),
             macros);
   auto library = std::async(std::launch::async, [&] {
     run({"-shared", "-Xcompiler=-fPIC,-fopenmp", path, "-o", path + ".so"});

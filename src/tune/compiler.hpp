@@ -24,6 +24,7 @@ struct Compiled {
   std::vector<Type> parameters;
   Type result;
   std::string binary;  ///< a kernel's cubin, or a CPU function's library
+  std::string ptx_file;
   ptx::Kernel kernel;
   std::vector<std::string> absent_headers;
   std::size_t fingerprint = 0;  ///< of the code, its headers and the flags

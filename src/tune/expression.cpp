@@ -6,6 +6,7 @@
 #include <breakeven/errors.hpp>
 #include <charconv>
 #include <cmath>
+#include <functional>
 #include <ranges>
 
 #include <algorithm>
@@ -16,35 +17,57 @@ namespace {
 
 constexpr size_t max_length = 1000;
 
+/// C's, from the loosest.
+enum Precedence : std::uint8_t { either, both, bit_or, bit_xor, bit_and, equality, order, shift, term, factor, power };
+
 struct Operator {
   std::string_view sign;
-  int rank;
+  Precedence rank;
   double (*apply)(double, double);
 };
 
+template <class Operation>
+double plainly(double a, double b) {
+  return Operation()(a, b);
+}
+
+/// Anything but whole numbers gives NaN.
+template <class Operation>
+double on_bits(double a, double b) {
+  const auto has_bits = [](double x) { return std::abs(x) <= 0x1p53 && x == std::floor(x); };
+  if (!has_bits(a) || !has_bits(b)) return std::nan("");
+  return static_cast<double>(Operation()(static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)));
+}
+
 // A sign stands before any other that it starts with.
 constexpr auto operators = std::to_array<Operator>({
-    {"||", 1, [](double a, double b) -> double { return a != 0 || b != 0; }},
-    {"or ", 1, [](double a, double b) -> double { return a != 0 || b != 0; }},
-    {"&&", 2, [](double a, double b) -> double { return a != 0 && b != 0; }},
-    {"and ", 2, [](double a, double b) -> double { return a != 0 && b != 0; }},
-    {"<<", 4, [](double a, double b) { return a * std::exp2(b); }},
-    {">>", 4, [](double a, double b) { return std::floor(a / std::exp2(b)); }},
-    {"==", 3, [](double a, double b) -> double { return a == b; }},
-    {"!=", 3, [](double a, double b) -> double { return a != b; }},
-    {"<=", 3, [](double a, double b) -> double { return a <= b; }},
-    {">=", 3, [](double a, double b) -> double { return a >= b; }},
-    {"<", 3, [](double a, double b) -> double { return a < b; }},
-    {">", 3, [](double a, double b) -> double { return a > b; }},
-    {"+", 5, [](double a, double b) { return a + b; }},
-    {"-", 5, [](double a, double b) { return a - b; }},
-    {"**", 7, [](double a, double b) { return std::pow(a, b); }},
-    {"^", 7, [](double a, double b) { return std::pow(a, b); }},
-    {"*", 6, [](double a, double b) { return a * b; }},
-    {"//", 6, [](double a, double b) { return std::floor(a / b); }},
-    {"/", 6, [](double a, double b) { return a / b; }},
-    {"%", 6, [](double a, double b) { return std::fmod(a, b); }},
+    {"||", either, plainly<std::logical_or<>>},
+    {"or ", either, plainly<std::logical_or<>>},
+    {"&&", both, plainly<std::logical_and<>>},
+    {"and ", both, plainly<std::logical_and<>>},
+    {"|", bit_or, on_bits<std::bit_or<>>},
+    {"^", bit_xor, on_bits<std::bit_xor<>>},
+    {"&", bit_and, on_bits<std::bit_and<>>},
+    {"<<", shift, [](double a, double b) { return a * std::exp2(b); }},
+    {">>", shift, [](double a, double b) { return std::floor(a / std::exp2(b)); }},
+    {"==", equality, plainly<std::equal_to<>>},
+    {"!=", equality, plainly<std::not_equal_to<>>},
+    {"<=", order, plainly<std::less_equal<>>},
+    {">=", order, plainly<std::greater_equal<>>},
+    {"<", order, plainly<std::less<>>},
+    {">", order, plainly<std::greater<>>},
+    {"+", term, plainly<std::plus<>>},
+    {"-", term, plainly<std::minus<>>},
+    {"**", power, [](double a, double b) { return std::pow(a, b); }},
+    {"*", factor, plainly<std::multiplies<>>},
+    {"//", factor, [](double a, double b) { return std::floor(a / b); }},
+    {"/", factor, plainly<std::divides<>>},
+    {"%", factor, [](double a, double b) { return std::fmod(a, b); }},
 });
+
+constexpr auto type_sizes = std::to_array<std::pair<std::string_view, double>>(
+    {{"char", 1}, {"short", 2}, {"half", 2}, {"int", 4}, {"unsigned", 4}, {"unsigned int", 4}, {"float", 4},
+     {"long", 8}, {"long long", 8}, {"size_t", 8}, {"double", 8}, {"float2", 8}, {"float4", 16}});
 
 /// CUDA's and Kernel Tuner's names for a launch's extents, as ours.
 std::string canonical(std::string_view name) {
@@ -64,7 +87,7 @@ class Parser {
 
   double whole() {
     if (text_.size() > max_length) fail("it is too long");
-    const double value = binary(1).value;
+    const double value = conditional().value;
     if (!trimmed(rest_).empty()) fail(fmt::format("{:?} is not understood", trimmed(rest_)));
     return value;
   }
@@ -92,6 +115,16 @@ class Parser {
     if (!take(sign)) fail(fmt::format("a '{}' is missing", sign));
   }
 
+  Number conditional() {
+    const Number condition = binary(either);
+    if (!take("?")) return condition;
+    const Number yes = conditional();
+    expect(":");
+    const Number no = conditional();
+    if (std::isnan(condition.value)) return condition;
+    return {condition.value != 0 ? yes.value : no.value, yes.is_whole && no.is_whole};
+  }
+
   Number binary(int least_rank) {
     Number left = primary();
     while (true) {
@@ -100,8 +133,10 @@ class Parser {
           operators, [&](const Operator& each) { return rest_.starts_with(each.sign); });
       if (found == operators.end() || found->rank < least_rank) return left;
       take(found->sign);
-      const Number right = binary(found->rank + 1);
-      left = {found->apply(left.value, right.value), left.is_whole && right.is_whole};
+      const Number right = binary(found->rank == power ? power : found->rank + 1);
+      if (found->rank >= bit_or && found->rank <= bit_and && !(left.is_whole && right.is_whole))
+        fail(fmt::format("'{}' needs whole numbers", found->sign));
+      left = {found->apply(left.value, right.value), found->rank < shift || (left.is_whole && right.is_whole)};
       if (found->sign == "/" && left.is_whole && ceilings_ == 0)
         left.value = std::trunc(left.value);
     }
@@ -109,23 +144,35 @@ class Parser {
 
   Number primary() {
     if (take("-")) {
-      const Number inner = binary(7);
+      const Number inner = binary(power);
       return {-inner.value, inner.is_whole};
     }
-    if (take("not ")) return {binary(3).value == 0 ? 1.0 : 0.0, true};
+    if (take("+")) return binary(power);
+    if (take("~")) return {on_bits<std::bit_xor<>>(binary(power).value, -1), true};
+    if (take("not ")) return {binary(bit_or).value == 0 ? 1.0 : 0.0, true};
     if (take("!")) return {primary().value == 0 ? 1.0 : 0.0, true};
     if (take("(")) {
-      const Number inner = binary(1);
+      const Number inner = conditional();
       expect(")");
       return inner;
     }
     if (!rest_.empty() && (std::isalpha(rest_[0] & 0x7f) != 0 || rest_[0] == '_')) return named();
+    return literal();
+  }
+
+  Number literal() {
+    for (const std::string_view base : {"2^", "10^"}) {
+      if (rest_.starts_with(base) && rest_.find_first_of("0123456789", base.size()) == base.size())
+        fail("'^' is C's exclusive or; write ** for a power, or put spaces around the '^'");
+    }
+    const bool is_hex = take("0x") || take("0X");
     double value = 0;
-    const auto [end, status] = std::from_chars(rest_.begin(), rest_.end(), value);
+    const auto [end, status] = std::from_chars(rest_.begin(), rest_.end(), value,
+                                               is_hex ? std::chars_format::hex : std::chars_format::general);
     if (status != std::errc{}) fail("a number or a name is missing");
     const bool has_point = std::find(rest_.begin(), end, '.') != end;
     rest_ = {end, rest_.end()};
-    if (rest_.starts_with('f')) rest_.remove_prefix(1);
+    rest_.remove_prefix(std::min(rest_.find_first_not_of("fFuUlL"), rest_.size()));
     return {value, !has_point && value == std::floor(value)};
   }
 
@@ -146,16 +193,19 @@ class Parser {
   }
 
   Number call(const std::string& function) {
+    for (const auto& [type, bytes] : type_sizes) {
+      if (function == "sizeof" && take(fmt::format("{})", type))) return {bytes, true};
+    }
     if (function != "ceil" && function != "min" && function != "max")
-      fail(function + " is not one of ceil, min and max");
+      fail(function + " is not one of ceil, min, max and sizeof of a plain type");
     ceilings_ += function == "ceil" ? 1 : 0;
-    Number result = binary(1);
+    Number result = conditional();
     if (function == "ceil") {
       --ceilings_;
       result = {std::ceil(result.value), true};
     }
     while (function != "ceil" && take(",")) {
-      const Number other = binary(1);
+      const Number other = conditional();
       if ((other.value < result.value) == (function == "min")) result = other;
     }
     expect(")");

@@ -69,4 +69,7 @@ class Footprint {
 /// An access outside a buffer that the first or the last thread is sure to make, in words, or "".
 std::string certain_overrun(const ptx::Kernel& kernel, const Plan& plan, const Binding& binding);
 
+/// Of a whole launch, judged by a few of its threads. Empty where that cannot be known.
+std::optional<ptx::Arithmetic> arithmetic_of(const ptx::Kernel& kernel, const Plan& plan, const Binding& binding);
+
 }  // namespace breakeven::tune

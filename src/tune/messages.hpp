@@ -32,9 +32,9 @@ BE_AS_JSON(Estimate, median, low, high, samples, disturbed, throttled)
 BE_AS_JSON(Phases, start_up, allocation, upload, compute, download)
 BE_AS_JSON(Launch, block, grid, parameters, registers, shared_bytes, occupancy)
 BE_AS_JSON(Record, op, dtype, shape, size, variant, scope, verified, predicted, seconds, warm,
-           is_refused, fault, bytes, ceiling, ceiling_share, phases, launch)
+           is_refused, fault, bytes, ceiling, ceiling_share, phases, launch, is_best_case)
 BE_AS_JSON(Group, kind, title, records)
-BE_AS_JSON(SpeedUp, ratio, includes, predicted)
+BE_AS_JSON(SpeedUp, ratio, includes, predicted, is_too_close)
 BE_AS_JSON(BreakEven, scope, low, high, text, predicted)
 BE_AS_JSON(Section, groups, speed_ups, size_unit, break_evens, repaying_operations, notes, verdict)
 
@@ -50,16 +50,17 @@ struct Outcome {
   int answer =
       -1;  ///< settings that agree have the same; -1 where none is needed, or none was kept
   int64_t unwritten = 0;  ///< entries of the outputs
+  bool is_trivial = false;  ///< they are all zeros or unwritten, so to agree on them proves nothing
 };
 
-BE_AS_JSON(Outcome, record, answer, unwritten)
+BE_AS_JSON(Outcome, record, answer, unwritten, is_trivial)
 BE_AS_JSON(Argument, name, dtype, value, is_buffer, components, is_read, is_written, fill, reduce,
            data_file, given_count, expected_file)
 BE_AS_JSON(CpuArgument, argument, value, dtype)
 BE_AS_JSON(CpuCall, name, library, arguments, result, is_parallel)
 BE_AS_JSON(Plan, kernel, arguments, sizes, cpu, loops, tolerance, kernel_timeout, cpu_timeout,
            folder)
-BE_AS_JSON(Setting, cubin, entry, alignment, parameters, block, grid, shared)
+BE_AS_JSON(Setting, cubin, ptx, entry, alignment, parameters, block, grid, shared)
 
 inline std::string as_line(const Json& message) {
   return message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";

@@ -18,6 +18,9 @@ Array reduced(const Argument& argument, const ConstView& values);
 /// The entries that still hold the poison.
 int64_t count_unwritten(const Outputs& outputs);
 
+/// Whether every entry is zero or unwritten.
+bool is_trivial(const Outputs& outputs);
+
 /// The first few entries that differ from the known ones, or "". Floats may differ by what
 /// rounding does to a sum of `terms`.
 std::string differences(const Plan& plan, const Outputs& found, const Outputs& known,

@@ -61,6 +61,7 @@ struct Plan {
 
 struct Setting {
   std::string cubin;
+  std::string ptx;
   std::string entry;
   int alignment = 1;  ///< that the kernel's widest access needs
   Parameters parameters;

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <ranges>
+
 #include "core/text.hpp"
 #include "tune/source_file.hpp"
 
@@ -79,11 +81,14 @@ SourceFile::SourceFile(const Request& request) : path_(request.path) {
 
 std::vector<Found> SourceFile::find(const std::string& name, bool is_kernel) const {
   const Named wanted(name);
+  const auto is_exact = [&](Found each) {
+    return each.function->name == wanted.name.substr(wanted.name.starts_with("::") ? 2 : 0);
+  };
   std::vector<Found> found;
   for (const Source& source : sources_) {
     for (const Function& function : source.functions()) {
-      const bool has_name =
-          name.empty() || wanted.name == function.name || wanted.name == function.short_name();
+      const bool has_name = name.empty() || is_exact({&source, &function}) ||
+                            function.name.ends_with("::" + wanted.name);
       if (function.is_kernel == is_kernel && has_name &&
           (wanted.line.empty() || wanted.line == std::to_string(function.line)) &&
           function.name != "main") {
@@ -91,6 +96,7 @@ std::vector<Found> SourceFile::find(const std::string& name, bool is_kernel) con
       }
     }
   }
+  if (std::ranges::any_of(found, is_exact)) std::erase_if(found, std::not_fn(is_exact));
   return found;
 }
 
@@ -106,12 +112,14 @@ Found SourceFile::find_one(const std::string& name, bool is_kernel) const {
                     : "has several to choose from";
   const std::vector<Found> choices = found.empty() ? find("", is_kernel) : found;
   std::string flags;
-  for (const auto& [source, function] : choices) {
+  constexpr size_t most_shown = 40;
+  for (const auto& [source, function] : choices | std::views::take(most_shown)) {
     const bool is_repeated = find(function->name, is_kernel).size() > 1;
     flags +=
         fmt::format("{} {} {}{}", flags.empty() ? "; add" : " or", is_kernel ? "--kernel" : "--cpu",
                     function->name, is_repeated ? fmt::format(":{}", function->line) : "");
   }
+  if (choices.size() > most_shown) flags += fmt::format(", of {} in all", choices.size());
   throw ValueError(fmt::format("{} {}{}", path_, problem, flags));
 }
 

@@ -243,19 +243,20 @@ class Reader {
 
 }  // namespace
 
-Kernel parse_kernel(std::string_view module, std::string_view name) {
-  constexpr std::string_view marker = ".entry ";
-  for (size_t at = 0; (at = module.find(marker, at)) != none;) {
-    at += marker.size();
-    const std::string_view entry = trimmed(module.substr(at, module.find('(', at) - at));
-    if (entry != name && entry.find(fmt::format("{}{}", name.size(), name)) == none) continue;
-    const size_t body = module.find("\n{", at);
-    const size_t end =
-        std::min({module.find(marker, body), module.find(".func ", body), module.size()});
-    return Reader(module, entry).read(module.substr(body, end - body));
-  }
-  throw ValueError(fmt::format(
-      "the compiler made no code for {}; is it inside an #if that is not taken?", name));
+Kernel parse_kernel(std::string_view module, std::string_view entry) {
+  const size_t at = module.find(fmt::format(".entry {}(", entry));
+  if (at == none) throw ValueError(fmt::format("the compiler made no code for {}", entry));
+  const size_t body = module.find("\n{", at);
+  const size_t end =
+      std::min({module.find(".entry ", body), module.find(".func ", body), module.size()});
+  return Reader(module, entry).read(module.substr(body, end - body));
+}
+
+std::string_view read_address(std::string_view module, std::string_view name) {
+  const size_t at = module.find(fmt::format(" {} = ", name));
+  if (at == none) throw ValueError("the compiler's output lacks the kernel's address");
+  const std::string_view rest = module.substr(at + name.size() + 4);
+  return rest.substr(0, rest.find(';'));
 }
 
 std::vector<double> read_doubles(std::string_view module, std::string_view name) {

@@ -98,8 +98,11 @@ struct Kernel {
   bool uses_axis(int axis) const { return reads[thread_x + axis] || reads[block_x + axis]; }
 };
 
-/// The entry of a module that is called `name` in C++. Throws ValueError where there is none.
-Kernel parse_kernel(std::string_view module, std::string_view name);
+/// By its mangled name. Throws ValueError where there is none.
+Kernel parse_kernel(std::string_view module, std::string_view entry);
+
+/// The symbol to which a module's variable points.
+std::string_view read_address(std::string_view module, std::string_view name);
 
 /// The values of a module's array of doubles.
 std::vector<double> read_doubles(std::string_view module, std::string_view name);

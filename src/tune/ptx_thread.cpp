@@ -144,7 +144,18 @@ struct Path {
   std::vector<Value> slots;
   int64_t at = 0;
   bool is_certain = true;
+  Arithmetic done;
+  int64_t last_fork = -1;
+  bool loops_on_data = false;
 };
+
+void tally(const Instruction& instruction, Arithmetic& done) {
+  const auto [kind, bits] = instruction.type;
+  if (instruction.opcode == mov || instruction.opcode >= selp) return;
+  if (kind == 'f') ++(bits == 64 ? done.float64 : done.float32);
+  if (kind != 'f' && (instruction.opcode == mul || instruction.opcode == mad))
+    ++(bits == 64 ? done.int64 : done.int32);
+}
 
 bool report(const Instruction& instruction, const Path& path, bool is_certain,
             const std::function<bool(const Access&)>& visit) {
@@ -172,10 +183,10 @@ bool report(const Instruction& instruction, const Path& path, bool is_certain,
   return true;
 }
 
-}  // namespace
-
-int64_t run_thread(const Launch& launch, const Index& block, const Index& thread,
-                   int64_t most_steps, const std::function<bool(const Access&)>& visit) {
+/// Calls `finish` at the end of each path.
+int64_t walk(const Launch& launch, const Index& block, const Index& thread, int64_t most_steps,
+             const std::function<bool(const Access&)>& visit,
+             const std::function<void(const Path&)>& finish) {
   const std::vector<Instruction>& code = launch.kernel.code;
   std::vector<Path> paths = {{std::vector<Value>(launch.kernel.slots)}};
   for (const auto& [slot, value] : launch.kernel.constants) paths[0].slots[slot] = value;
@@ -198,10 +209,13 @@ int64_t run_thread(const Launch& launch, const Index& block, const Index& thread
       if (opcode == branch || opcode == exit) {
         const int64_t target = opcode == exit ? std::ssize(code) : instruction.offset;
         path.is_certain = path.is_certain && guard;
+        path.loops_on_data = path.loops_on_data || (!guard && path.last_fork >= path.at);
+        if (!guard) path.last_fork = path.at;
         if (!guard && visits[path.at - 1] == 0) paths.push_back(path);
         if (guard || visits[path.at - 1]++ % 2 == 0) path.at = target;
         continue;
       }
+      tally(instruction, path.done);
       if (opcode >= load && !report(instruction, path, path.is_certain && guard, visit))
         return steps;
       Value result;
@@ -212,8 +226,29 @@ int64_t run_thread(const Launch& launch, const Index& block, const Index& thread
       if (guard && opcode > other && opcode < branch) result = compute(instruction, path.slots);
       for (const int slot : instruction.results) path.slots[slot] = result;
     }
+    finish(path);
   }
   return steps;
+}
+
+}  // namespace
+
+int64_t run_thread(const Launch& launch, const Index& block, const Index& thread,
+                   int64_t most_steps, const std::function<bool(const Access&)>& visit) {
+  return walk(launch, block, thread, most_steps, visit, [](const Path&) {});
+}
+
+std::optional<Arithmetic> count_arithmetic(const Launch& launch, const Index& block, const Index& thread) {
+  constexpr int64_t most_steps = 1'000'000;
+  Arithmetic most;
+  bool is_known = true;
+  const auto finish = [&](const Path& path) {
+    is_known = is_known && !path.loops_on_data;
+    for (const auto unit : {&Arithmetic::float32, &Arithmetic::float64, &Arithmetic::int32, &Arithmetic::int64})
+      most.*unit = greater(most.*unit, path.done.*unit);
+  };
+  const int64_t steps = walk(launch, block, thread, most_steps, [](const Access&) { return true; }, finish);
+  return is_known && steps < most_steps ? std::optional(most) : std::nullopt;
 }
 
 }  // namespace breakeven::tune::ptx

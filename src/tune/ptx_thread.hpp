@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "cuda/instruments.hpp"
 #include "tune/ptx.hpp"
@@ -37,5 +38,16 @@ struct Launch {
 /// `most_steps` if the thread was cut short.
 std::int64_t run_thread(const Launch& launch, const Index& block, const Index& thread,
                         std::int64_t most_steps, const std::function<bool(const Access&)>& visit);
+
+/// Instructions, by the unit that runs them.
+struct Arithmetic {
+  double float32 = 0;
+  double float64 = 0;
+  double int32 = 0;  ///< products alone, like int64
+  double int64 = 0;
+};
+
+/// On a thread's longest path. Empty where data decide how often a loop turns, or it is very long.
+std::optional<Arithmetic> count_arithmetic(const Launch& launch, const Index& block, const Index& thread);
 
 }  // namespace breakeven::tune::ptx

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <regex>
+#include <utility>
 
 #include "tune/source_file.hpp"
 
@@ -39,6 +40,8 @@ std::string with_macros_for_placeholders(std::string text, bool is_format) {
 
 std::vector<EmbeddedCode> kernels_in_python(std::string_view script) {
   std::vector<EmbeddedCode> found;
+  int line = 1;
+  size_t counted = 0;
   for (size_t at = 0; (at = script.find_first_of("#'\"", at)) != std::string_view::npos;) {
     if (script[at] == '#') {
       at = script.find('\n', at);
@@ -59,7 +62,8 @@ std::vector<EmbeddedCode> kernels_in_python(std::string_view script) {
       const auto has = [&](const char* letters) {
         return prefix.find_first_of(letters) != std::string_view::npos;
       };
-      found.push_back({1 + static_cast<int>(std::ranges::count(before, '\n')),
+      line += static_cast<int>(std::ranges::count(before.substr(std::exchange(counted, at)), '\n'));
+      found.push_back({line,
                        with_macros_for_placeholders(has("rR") ? std::string(body) : unescaped(body),
                                                     has("fF"))});
     }

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "core/threads.hpp"
 #include "core/units.hpp"
+#include "cuda/gpu.hpp"
 #include "measure/verdicts.hpp"
 #include "ops/machine.hpp"
 #include "tune/tuner.hpp"
@@ -16,6 +17,7 @@ using measure::Report;
 using measure::Section;
 
 constexpr double default_budget = 30;
+constexpr size_t most_listed = 500;
 /// What to compile for, and to size grids by, with no GPU to ask.
 constexpr int usual_capability = 90;
 constexpr int usual_multiprocessors = 132;
@@ -28,19 +30,17 @@ std::string title_of(const Function& kernel) {
 class Session {
  public:
   Session(const measure::Setup& setup, const Request& request, bool needs_gpu)
-      : setup_(setup), budget_(setup.budget_seconds.value_or(default_budget)), file_(request) {
-    if (!(budget_ > 0) || !(request.timeout.value_or(1) > 0) ||
-        !(request.tolerance.value_or(1) > 0)) {
-      throw ValueError("the budget, the timeout and the tolerance must be positive");
-    }
+      : budget(setup, default_budget), file_(request) {
+    if (!(request.timeout.value_or(1) > 0) || !(request.tolerance.value_or(1) > 0))
+      throw ValueError("the timeout and the tolerance must be positive");
     const Found kernel = file_.find_one(request.kernel, true);
     report = measure::survey(setup);
     const bool has_gpu = report.no_gpu_reason.empty();
     if (needs_gpu && !has_gpu)
       throw DeviceError(fmt::format("no GPU: {}. --list needs none", report.no_gpu_reason));
-    const auto poll = [this] {
-      if (setup_.progress) setup_.progress(doing, lesser(1.0, clock_.seconds() / budget_));
-    };
+    budget.expect(request.cpu.empty() ? 3 : 5, "compiling");
+    budget.begin("compiling");
+    const auto poll = [this] { budget.poll(); };
     worker.emplace(has_gpu ? report.gpu : -1, setup.profile, poll);
     const GpuInfo* gpu = has_gpu ? &report.machine.gpus[report.gpu] : nullptr;
     program.emplace(request, file_, kernel,
@@ -53,38 +53,43 @@ class Session {
     analysis->candidates();  // refuses conditions that nothing meets, before anything runs
     section = {.title = title_of(*kernel.function), .expects_faults = true};
     analysis->describe(section);
+    if (has_gpu && !cuda::can_guard_memory(report.gpu))
+      section.notes.emplace_back("This GPU cannot put unmapped pages after a buffer, so an overrun may go unseen.");
 
     const Plan& plan = analysis->plan();
     worker->establish({{"task", "plan"}, {"plan", plan}});
-    doing = "running " + plan.cpu.name;
+    budget.begin("running " + plan.cpu.name);
     try {
       if (!plan.cpu.name.empty())
         worker->ask({{"task", "reference"}, {"setting", analysis->first_setting()}});
     } catch (const WorkerFailure& failure) {
       throw Error(fmt::format("--cpu {} {}", plan.cpu.name, failure.what()));
     }
-    doing = "trying settings";
+    budget.begin("trying settings");
     if (has_gpu)
       tuner.emplace(*program, *analysis, *worker,
                     fmt::format("{} {}", gpu->name, gpu->multiprocessors));
   }
 
-  double seconds_left() const { return greater(0.0, budget_ - clock_.seconds()); }
-
   Report finish() {
-    measure::review(section);
+    const double gpu_share = tuner ? worker->ask({{"task", "load"}}).get<double>() : 0;
+    // Their time is known to be ours only when they have ended.
+    tuner.reset();
+    analysis.reset();
+    worker.reset();
+    program.reset();
+    measure::review(section, measure::busy_sentence(load_.take(), gpu_share), budget.notice());
     report.sections.push_back(section);
     return report;
   }
 
+  measure::Budget budget;
+
  private:
-  measure::Stopwatch clock_;
-  const measure::Setup& setup_;
-  double budget_;
   SourceFile file_;
+  measure::LoadWatch load_;
 
  public:
-  std::string doing = "compiling";
   Report report;
   Section section;
   std::optional<Program> program;
@@ -120,6 +125,9 @@ Report list_kernels(const Request& request) {
   const std::vector<Found> kernels = request.kernel.empty()
                                          ? file.find("", true)
                                          : std::vector{file.find_one(request.kernel, true)};
+  if (kernels.size() > most_listed)
+    throw ValueError(fmt::format("{} has {} kernels, and at most {} are compiled for a list; add --kernel NAME",
+                                 request.path, format_count(std::ssize(kernels)), most_listed));
   Report report{.is_listing = true, .sections = std::vector<Section>(kernels.size())};
   std::atomic<size_t> next = 0;
   std::atomic<size_t> broken = 0;
@@ -140,7 +148,7 @@ Report list_kernels(const Request& request) {
 
 Report tune_kernel(const measure::Setup& setup, const Request& request) {
   Session session(setup, request, true);
-  session.tuner->run(session.seconds_left(), session.section);
+  session.tuner->run(session.budget.left(), session.section);
   return session.finish();
 }
 
@@ -150,16 +158,17 @@ Report compare_kernel(const measure::Setup& setup, const Request& request) {
   const Plan& plan = session.analysis->plan();
   std::optional<Setting> setting = session.analysis->first_setting();
   if (session.tuner) {
-    session.tuner->run(0.4 * session.seconds_left(), section);
+    session.tuner->run(0.4 * session.budget.left(), section);
     setting = session.tuner->winner();
     if (!setting) return session.finish();
     section.notes.push_back(section.verdict);
   }
-  session.doing = "comparing";
+  const bool is_checked = !session.tuner || std::ranges::any_of(section.groups[0].records, &measure::Record::verified);
+  session.budget.begin("comparing");
   Json request_for{{"task", "compare"},
                    {"setting", *setting},
                    {"title", "With the best setting"},
-                   {"seconds", lesser(5.0, 0.5 * session.seconds_left())}};
+                   {"seconds", lesser(5.0, 0.5 * session.budget.left())}};
   if (!session.tuner) request_for["title"] = section.title;
   if (session.tuner && session.tuner->agreed_answer() >= 0)
     request_for["answer"] = session.tuner->agreed_answer();
@@ -171,6 +180,10 @@ Report compare_kernel(const measure::Setup& setup, const Request& request) {
   section.verdict = sides.verdict;
   section.has_failed =
       !std::ranges::all_of(sides.groups[0].records, &std::string::empty, &measure::Record::fault);
+  if (!is_checked) {
+    // The winner agrees with itself, and no more.
+    for (measure::Record& record : section.groups.back().records) record.verified = false;
+  }
   if (plan.cpu.name.empty()) {
     section.verdict =
         "There is no CPU side to compare with; --cpu FUNCTION names one in the same file.";
@@ -178,16 +191,17 @@ Report compare_kernel(const measure::Setup& setup, const Request& request) {
   }
   if (!session.report.predicted_gpu.empty()) {
     section.notes.emplace_back(
-        plan.loops ? "A profile cannot predict a kernel with loops."
-                   : "The prediction is a best case: the kernel at the speed of the GPU's memory.");
+        std::ranges::any_of(sides.groups[0].records, &measure::Record::is_best_case)
+          ? "The prediction is a best case: the kernel at the full speed of the GPU's memory and arithmetic."
+          : "A profile cannot predict a kernel that loops over memory, or as long as its data say.");
   }
 
-  session.doing = "sweeping the size";
+  session.budget.begin("sweeping the size");
   try {
     const Section swept = session.worker->ask({{"task", "sweep"},
                                                {"setting", *setting},
                                                {"is_guarded", session.analysis->is_guarded()},
-                                               {"seconds", lesser(6.0, session.seconds_left())}});
+                                               {"seconds", lesser(6.0, session.budget.left())}});
     append(section.groups, swept.groups);
     section.size_unit = swept.size_unit;
     section.break_evens = swept.break_evens;

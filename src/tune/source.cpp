@@ -3,15 +3,25 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <breakeven/errors.hpp>
 #include <iomanip>
 #include <map>
 #include <ranges>
 #include <sstream>
+#include <utility>
 
 namespace breakeven::tune {
 namespace {
 
 using Kind = Token::Kind;
+
+/// With its namespaces. Each function holds a copy, and patterns are matched against names.
+constexpr size_t longest_name = 2048;
+
+void require_short(std::string_view name) {
+  if (name.size() > longest_name)
+    throw FileError(fmt::format("the name {:.40}... has over {} characters", name, longest_name));
+}
 
 bool is_one_of(const Token& token, std::initializer_list<std::string_view> words) {
   return std::ranges::count(words, token.text) > 0;
@@ -38,6 +48,7 @@ std::vector<Declared> declared_in(Tokens list) {
     const auto words = before_bounds | std::views::reverse;
     const auto last = std::ranges::find(words, Kind::word, &Token::kind);
     const bool is_named = last != words.end() && !is_keyword(*last) && &*last != head.data();
+    if (is_named) require_short(last->text);
     all.push_back({is_named ? std::string(last->text) : fmt::format("arg{}", all.size() + 1),
                    text_of(head),
                    head.size() < part.size() ? text_of(part.subspan(head.size() + 1)) : ""});
@@ -86,15 +97,20 @@ std::string Function::signature() const {
 
 Source::Source(std::string text)
     : text_(std::move(text)), tokens_(tokenize(text_)), marker_(text_.data()) {
-  std::vector<std::string> scopes = {""};
+  std::string scope;
+  std::vector<size_t> outer_lengths;
   for (size_t at = 0; at < tokens_.size();) {
     const Tokens rest = Tokens(tokens_).subspan(at);
     const bool opens_linkage =
         rest.size() > 2 && rest[0] == "extern" && rest[1].kind == Kind::literal && rest[2] == "{";
     if (rest[0].kind == Kind::directive) {
       add_directive(tokens_[at++]);
-    } else if (rest[0] == "}" || rest[0] == ";") {
-      if (rest[0] == "}" && scopes.size() > 1) scopes.pop_back();
+    } else if (rest[0] == "}" || rest[0] == ";" ||
+               (rest[0] == "inline" && rest.size() > 1 && rest[1] == "namespace")) {
+      if (rest[0] == "}" && !outer_lengths.empty()) {
+        scope.resize(outer_lengths.back());
+        outer_lengths.pop_back();
+      }
       ++at;
     } else if (rest[0] == "namespace" || opens_linkage) {
       const size_t length =
@@ -102,11 +118,13 @@ Source::Source(std::string text)
                                [](const Token& token) { return token == "{" || token == ";"; }) -
           rest.begin();
       const std::string name = opens_linkage ? "" : text_of(rest.subspan(1, length - 1));
-      if (length < rest.size() && rest[length] == "{")
-        scopes.push_back(scopes.back() + (name.empty() ? "" : name + "::"));
+      if (length < rest.size() && rest[length] == "{") {
+        outer_lengths.push_back(scope.size());
+        require_short(scope += name.empty() ? "" : name + "::");
+      }
       at += length + 1;
     } else {
-      at = add_declaration(at, scopes.back());
+      at = add_declaration(at, scope);
     }
   }
 }
@@ -118,6 +136,7 @@ void Source::add_directive(const Token& directive) {
   } else if (words.size() == 3 && words[0] == "line") {
     std::istringstream(text_of(Tokens(words).subspan(1))) >> marked_line_ >>
         std::quoted(marked_file_);
+    require_short(marked_file_);
     marker_ = directive.text.end() + 1;
   } else if (!words.empty() && is_one_of(words[0], {"if", "ifdef", "ifndef", "elif"})) {
     items_.push_back({Item::Kind::kept, {&directive, 1}});
@@ -179,30 +198,29 @@ void Source::add_function(Item& item, size_t open, const std::string& scope, boo
   }
   if (is_member || is_specialised) return;
 
+  const char* place = std::max(marker_, tokens[name].text.begin());
+  marked_line_ += static_cast<int>(std::count(std::exchange(marker_, place), place, '\n'));
+  item.full_name = scope + std::string(tokens[name].text);
+  require_short(item.full_name);
   Function function{
-      scope + std::string(tokens[name].text), marked_file_,
-      marked_line_ +
-          static_cast<int>(std::count(marker_, std::max(marker_, tokens[name].text.begin()), '\n')),
+      item.full_name, marked_file_, marked_line_,
       std::ranges::count(tokens.first(open), "__global__", &Token::text) > 0,
       tokens[0] == "template"};
   if (function.is_template)
     function.template_parameters = declared_in(tokens.subspan(2, closing(tokens, 1) - 2));
   function.parameters = declared_in(tokens.subspan(open + 1, closing(tokens, open) - open - 1));
-  if (!is_defined) return prototypes_.push_back(std::move(function));
-  for (const Function& prototype : prototypes_) {
-    if (prototype.name != function.name ||
-        prototype.parameters.size() != function.parameters.size())
-      continue;
-    for (size_t i = 0; i < function.parameters.size(); ++i) {
-      if (function.parameters[i].default_value.empty())
-        function.parameters[i].default_value = prototype.parameters[i].default_value;
-    }
+  std::vector<std::string>& defaults = defaults_[{function.name, function.parameters.size()}];
+  defaults.resize(function.parameters.size());
+  for (size_t i = 0; i < defaults.size(); ++i) {
+    std::string& own = function.parameters[i].default_value;
+    if (own.empty()) own = defaults[i];
+    if (!is_defined) defaults[i] = own;
   }
+  if (!is_defined) return;
   // The branches of an #if may each define it.
-  item.function =
-      static_cast<int>(std::ranges::find(functions_, function.signature(), &Function::signature) -
-                       functions_.begin());
-  if (item.function == std::ssize(functions_)) functions_.push_back(std::move(function));
+  const auto [known, is_new] = by_signature_.emplace(function.signature(), functions_.size());
+  item.function = known->second;
+  if (is_new) functions_.push_back(std::move(function));
 }
 
 Source::Extract Source::extract(const Function& function, std::string_view more,
@@ -210,12 +228,10 @@ Source::Extract Source::extract(const Function& function, std::string_view more,
   const auto is_overridden = [&](const Item& item) {
     return item.names.size() == 1 && overridden.contains(std::string(item.names[0]));
   };
+  const bool is_overloaded = std::ranges::count(functions_, function.name, &Function::name) > 1;
   const auto is_other_overload = [&](const Item& item) {
-    if (item.kind != Item::Kind::function || item.names.size() != 1 ||
-        item.names[0] != function.short_name())
-      return false;
-    const bool is_overloaded = std::ranges::count(functions_, function.name, &Function::name) > 1;
-    return is_overloaded && (item.function < 0 || &functions_[item.function] != &function);
+    return is_overloaded && item.full_name == function.name &&
+           (item.function < 0 || &functions_[item.function] != &function);
   };
   const std::string root = function.short_name();
   std::vector<std::string_view> pending = {root};

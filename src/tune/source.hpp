@@ -1,6 +1,7 @@
 // A translation unit as a list of declarations, from which what a function needs can be cut out.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "tune/tokens.hpp"
@@ -29,7 +30,7 @@ struct Function {
 
 class Source {
  public:
-  /// Takes what find_sources gives.
+  /// Takes what find_sources gives. Throws a FileError for names that no program has.
   explicit Source(std::string text);
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
@@ -57,6 +58,7 @@ class Source {
     Tokens tokens;
     std::vector<std::string_view> names;
     int function = -1;
+    std::string full_name;  ///< of a function
   };
 
   size_t add_declaration(size_t first, const std::string& scope);
@@ -67,8 +69,10 @@ class Source {
   std::vector<Token> tokens_;
   std::vector<Item> items_;
   std::vector<Function> functions_;
-  std::vector<Function> prototypes_;
-  /// Where the last `#line` was, and what it said.
+  std::map<std::string, int> by_signature_;
+  /// The defaults that prototypes give, by the function's name and its count of parameters.
+  std::map<std::pair<std::string, size_t>, std::vector<std::string>> defaults_;
+  /// The last place whose line is known.
   const char* marker_ = nullptr;
   int marked_line_ = 1;
   std::string marked_file_;

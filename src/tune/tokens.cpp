@@ -101,9 +101,9 @@ std::string without_comments(std::string_view given) {
     const std::string_view part = blank > 0 ? rest.substr(0, blank) : first_token(rest).text;
     // An empty comment of the same height keeps a directive that spans it in one piece.
     const auto breaks = std::ranges::count(part, '\n');
-    const size_t line_start = text.find_first_not_of(" \t", text.rfind('\n') + 1);
-    const bool is_in_directive =
-        blank > 0 && breaks > 0 && line_start != none && text[line_start] == '#';
+    const size_t line_start =
+        blank > 0 && breaks > 0 ? text.find_first_not_of(" \t", text.rfind('\n') + 1) : none;
+    const bool is_in_directive = line_start != none && text[line_start] == '#';
     if (blank == 0) text += part;
     for (int i = 0; blank > 0 && i <= breaks; ++i)
       text += i == 0 ? " " : (is_in_directive ? "\\\n" : "\n");
@@ -146,15 +146,24 @@ size_t closing(Tokens tokens, size_t open) {
 }
 
 std::vector<Tokens> split_at_commas(Tokens tokens) {
+  std::vector<size_t> commas;
+  std::vector<std::pair<char, size_t>> open;  // each bracket, with the count of commas before it
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    const char mark = tokens[at].kind == Token::Kind::mark ? tokens[at].text[0] : ' ';
+    const bool is_closing = mark == ')' || mark == ']' || mark == '}';
+    if (mark == ',') commas.push_back(at);
+    if (mark == '(' || mark == '[' || mark == '{' || mark == '<') open.emplace_back(mark, commas.size());
+    // A '<' that nothing closes is a comparison.
+    while (is_closing && !open.empty() && open.back().first == '<') open.pop_back();
+    if (open.empty() || !(is_closing || (mark == '>' && open.back().first == '<'))) continue;
+    commas.resize(open.back().second);
+    open.pop_back();
+  }
   std::vector<Tokens> parts;
   size_t first = 0;
-  for (size_t at = 0; at < tokens.size(); ++at) {
-    if (tokens[at].kind != Token::Kind::mark) continue;
-    if (tokens[at].text.find_first_of("([{<") == 0 && closing(tokens, at) < tokens.size())
-      at = closing(tokens, at);
-    if (tokens[at] != ",") continue;
-    parts.push_back(tokens.subspan(first, at - first));
-    first = at + 1;
+  for (const size_t comma : commas) {
+    parts.push_back(tokens.subspan(first, comma - first));
+    first = comma + 1;
   }
   if (first < tokens.size()) parts.push_back(tokens.subspan(first));
   return parts;

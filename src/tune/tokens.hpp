@@ -27,7 +27,8 @@ std::vector<Token> tokenize(std::string_view text);
 
 /// The tokens of a directive, after its '#'.
 inline std::vector<Token> inside(const Token& directive) {
-  return tokenize(directive.text.substr(1));
+  const std::string_view text = directive.text;
+  return tokenize(text.substr(std::min(text.find_first_not_of("#\\ \t\n\f\v"), text.size())));
 }
 
 /// The place of the bracket that closes the one at `open`, or the count of tokens.

@@ -175,10 +175,13 @@ void Tuner::settle_agreement(measure::Section& section) {
   if (timed == 1)
     section.notes.emplace_back(
         "Only one setting ran, so nothing has checked its result; --cpu or --expect would.");
+  const bool is_trivial = best() && outcomes_.at(*best()).is_trivial;
+  if (is_trivial)
+    section.notes.emplace_back("The outputs are all zeros or unwritten, so that the settings agree proves nothing; give the kernel its data with --arg, or add --cpu or --expect.");
   for (Outcome& outcome : std::views::values(outcomes_)) {
     if (!outcome.record.has_time()) continue;
     outcome.record.fault = faults[outcome.answer];
-    outcome.record.verified = outcome.record.fault.empty() && timed > 1;
+    outcome.record.verified = outcome.record.fault.empty() && timed > 1 && !is_trivial;
     if (!outcome.record.fault.empty()) outcome.record.seconds = outcome.record.warm = {};
   }
 }
@@ -209,8 +212,12 @@ void Tuner::race(double seconds) {
 }
 
 std::string Tuner::verdict(const std::vector<Record>& records, measure::Section& section) {
-  std::string text =
-      fmt::format("For {}, {}", analysis_.plan().kernel, measure::launch_verdict(records));
+  const Record* usual = nullptr;
+  if (const auto number = best() ? baseline() : std::nullopt; number && outcomes_.contains(*number)) {
+    const std::string name = describe(outcomes_.at(*number).record.launch.value());
+    usual = measure::fastest(records, [&](const Record& record) { return describe(record.launch.value()) == name; });
+  }
+  const std::string text = fmt::format("For {}, {}", analysis_.plan().kernel, measure::launch_verdict(records, usual));
   if (!analysis_.is_guarded() && std::ranges::any_of(records, overruns)) {
     std::vector<std::string> safe;
     for (const Record& record : records) {
@@ -228,16 +235,11 @@ std::string Tuner::verdict(const std::vector<Record>& records, measure::Section&
     section.notes.push_back(fmt::format("{} entries of the outputs are never written.",
                                         format_count(winning.unwritten)));
   section.launch_line = launch_line(program_, analysis_.plan(), winner().value());
-  if (const auto usual = baseline(); usual && usual != best() && outcomes_.contains(*usual) &&
-                                     outcomes_.at(*usual).record.has_time()) {
-    const Record& other = outcomes_.at(*usual).record;
-    section.speed_ups.push_back(
-        {other.seconds.median / winning.record.seconds.median,
-         "the best setting against a block of " + format_extents(other.launch.value().block)});
-    text += fmt::format("; that is {} as fast as a block of 256 threads",
-                        measure::format_ratio(section.speed_ups.back().ratio));
+  if (usual != nullptr && baseline() != best() && winning.record.verified) {
+    section.speed_ups.push_back(measure::speed_up(winning.record, *usual,
+        "the best setting against a block of " + format_extents(usual->launch.value().block)));
   }
-  return fmt::format("{}. The best takes {} and {} of shared memory, at {:.0f}% occupancy.", text,
+  return fmt::format("{}. It takes {} and {} of shared memory, at {:.0f}% occupancy.", text,
                      count_of(launch.registers, "register"), format_bytes(launch.shared_bytes),
                      100 * launch.occupancy);
 }
@@ -277,8 +279,9 @@ void Tuner::run(double seconds, measure::Section& section) {
 
   const bool sweeps_grid = std::ranges::any_of(candidates_, &Candidate::grid);
   measure::Group group{measure::Group::Kind::launches, "Launch settings"};
-  for (const Outcome& outcome : std::views::values(outcomes_)) {
-    group.records.emplace_back(outcome.record).launch.value().is_grid_swept = sweeps_grid;
+  for (Outcome& outcome : std::views::values(outcomes_)) {
+    outcome.record.launch.value().is_grid_swept = sweeps_grid;
+    group.records.push_back(outcome.record);
   }
   std::ranges::stable_sort(group.records, {},
                            [](const Record& record) { return record.launch.value().block; });

@@ -14,6 +14,7 @@
 #include "measure/reference.hpp"
 #include "numeric/range.hpp"
 #include "tune/compiler.hpp"
+#include "tune/footprint.hpp"
 
 namespace breakeven::tune {
 namespace {
@@ -170,9 +171,17 @@ measure::Workload UserJob::workload(const Setting& setting) {
          .is_reference = true});
   }
   Variant& kernel = work.variants.emplace_back(kernel_variant(setting));
-  // Of a kernel with no long loop, a profile can say that it is no faster than the memory.
-  if (!plan_.loops)
-    kernel.predict = [bytes = work.blank.bytes](const Rates& rates) { return rates.pass(bytes); };
+  kernel.is_best_case = true;
+  // One that loops over memory is limited by the caches, of which a profile says nothing.
+  if (plan_.loops || !lab_.predicted_gpu()) return work;
+  const auto done = arithmetic_of(ptx::parse_kernel(read_file(setting.ptx), setting.entry), plan_, binding);
+  if (!done) return work;
+  kernel.predict = [bytes = work.blank.bytes, done = *done](const Rates& rates) {
+    // Tensor cores double a card's float64 in products, and do nothing for other code.
+    const double float64 = lesser(rates.float64, 0.65 * rates.float32);
+    return rates.pass(bytes, std::max({done.float32 / rates.float32, done.float64 / float64,
+                                       done.int32 / rates.direct32 + done.int64 / rates.direct64}));
+  };
   return work;
 }
 

@@ -54,7 +54,7 @@ class Worker {
   explicit Worker(const Json& request)
       : lab_({request["gpu"] < 0 ? Location::host() : Location::on_gpu(request["gpu"]),
               request["profile"], std::nullopt, [this](const std::string&, double) { beat(); }},
-             1) {}
+             1e9) {}
 
   Json answer(const Json& request) {
     const std::string task = request["task"];
@@ -62,6 +62,7 @@ class Worker {
       job_.emplace(request["plan"].get<Plan>(), lab_, watch);
       return {};
     }
+    if (task == "load") return lab_.gpu() ? lab_.instruments().lost_share() : 0;
     if (task == "differences")
       return job_->differences(answers_.at(request["found"]), answers_.at(request["known"]));
     if (task == "race") return race(request["settings"], request["seconds"]);
@@ -126,6 +127,7 @@ class Worker {
   void judge(const Outputs& outputs, bool is_new_answer, Outcome& outcome, const Setting& setting) {
     constexpr size_t most_answers = 32;
     outcome.unwritten = count_unwritten(outputs);
+    outcome.is_trivial = is_trivial(outputs);
     if (job_->plan().has_reference()) {
       outcome.record.fault = job_->differences(outputs, job_->reference(setting));
       return;

@@ -27,10 +27,13 @@ TEST(Expressions, FollowC) {
                                                                  {"min(n, 3, max(1, 2))", 2},
                                                                  {"1e3", 1000},
                                                                  {"2.5f", 2.5},
+ {"(block.x & 31) == 4", 1}, {"n & 3 == 2", 0}, {"n ^ 3", 9}, {"2 ^ 3", 1}, {"1 | 2 ^ 7 & 5", 7},
+ {"~n", -11}, {"0x1fu + 1ull", 32}, {"n > 20 ? 1 : n > 5 ? 2 : 3", 2}, {"2 == 2 < 3", 0},
+ {"sizeof(float) * block.x", 16}, {"2 ** 3 ** 2", 512},
                                                                  {"!(n > 1) || 0", 0}}) {
     EXPECT_EQ(evaluate(text, known), value) << text;
   }
-  for (const char* text : {"", "n +", "(1", "m", "1 / 0", "f(1)", "1 2"})
+  for (const char* text : {"", "n +", "(1", "m", "1 / 0", "f(1)", "1 2", "2^20", "1.5 & 1", "n ? 1"})
     EXPECT_THROW(evaluate(text, known), ValueError) << text;
 }
 

@@ -13,6 +13,15 @@ const PHASES = { upload: "#0b66c2", compute: "#0a9a6c", download: "#d9660a" };
 // A new object each time, because Plotly writes into the axes that it is given.
 const timeAxis = (more) => ({ tickformat: "~s", ticksuffix: "s", hoverformat: ".3s", ...more });
 
+// Plotly's own ticks leave a short logarithmic axis with no numbers, or with bare digits.
+function logAxis(values, room = 1.25) {
+  const [low, high] = [Math.min(...values) / room, Math.max(...values) * room].map(Math.log10);
+  const steps = high - low > 3 ? [1] : high - low > 1 ? [1, 2, 5] : [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8];
+  const tickvals = [];
+  for (let power = Math.floor(low); power <= high; power++) tickvals.push(...steps.map((step) => step * 10 ** power));
+  return { type: "log", range: [low, high], tickvals, tickformat: "~s" };
+}
+
 // Plotly reads tags in its labels.
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 const marked = (text, isPredicted) => plain(text) + (isPredicted ? " (predicted)" : "");
@@ -43,26 +52,30 @@ function sizeChart(section, results) {
     fillcolor: SCOPES[found.from][1], opacity: 0.18, line: { width: 0 },
   }));
   const title = "Time against size" + (shapes.length ? "; bands mark where the GPU starts to win" : "");
-  const xaxis = { type: "log", dtick: 1, title: { text: plain(section.size_unit) } };
-  return [title, traces, { shapes, xaxis, yaxis: timeAxis({ type: "log", dtick: 1 }) }];
+  const xaxis = { ...logAxis(results.map((result) => result.size)), title: { text: plain(section.size_unit) } };
+  return [title, traces, { shapes, xaxis, yaxis: timeAxis(logAxis(results.flatMap(({ seconds }) => [seconds.low, seconds.high]))) }];
 }
 
+// Phases differ by factors of thousands, so they stand side by side on a logarithmic axis.
 function phaseChart(title, results) {
-  const cpu = results.filter((result) => result.includes === "all_cores");
+  const cpu = results.filter((result) => result.device === "cpu");
   const trips = results.filter((result) => ["pinned", "ordinary"].includes(result.includes));
   const label = (result) => marked(`${result.variant}, ${SCOPES[result.includes][0]}`, result.predicted);
-  const bars = (name, some, x, color) =>
-    ({ name, type: "bar", orientation: "h", y: some.map(label), x: some.map(x), marker: { color } });
+  const bars = (name, all, x, color, offset, width) => {
+    const some = all.filter((result) => x(result) > 0);
+    return { name, type: "bar", orientation: "h", y: some.map(label), x: some.map(x), marker: { color }, offset, width };
+  };
   const traces = [
-    bars("CPU", cpu, (result) => result.seconds.median, SCOPES.all_cores[1]),
-    ...Object.entries(PHASES).map(([phase, color]) => bars(phase, trips, (result) => result.phases[phase], color)),
+    bars("CPU", cpu, (result) => result.seconds.median, SCOPES.all_cores[1], -0.25, 0.5),
+    ...Object.entries(PHASES).map(([phase, color], i) => bars(phase, trips, (result) => result.phases[phase], color, 0.26 * i - 0.39, 0.26)),
     {
       name: "whole trip", mode: "markers", y: trips.map(label), x: trips.map((result) => result.seconds.median),
       marker: { symbol: "diamond", size: 10, color: "white", line: { width: 2, color: "#1d2430" } },
     },
   ];
-  const layout = { barmode: "stack", xaxis: timeAxis(), yaxis: { autorange: "reversed", automargin: true } };
-  return trips.length ? [[`Phases: ${title}`, traces, layout]] : [];
+  if (!trips.length) return [];
+  const xaxis = timeAxis(logAxis(traces.flatMap((trace) => trace.x), 2.5));
+  return [[`Phases: ${title}`, traces, { barmode: "overlay", xaxis, yaxis: { autorange: "reversed", automargin: true } }]];
 }
 
 function launchCharts(title, results) {
@@ -73,7 +86,7 @@ function launchCharts(title, results) {
   const fastest = (some) => some.reduce((a, b) => (b.seconds.median < a.seconds.median ? b : a));
   const families = groups(results, family).sort((a, b) => fastest(a[1]).seconds.median - fastest(b[1]).seconds.median);
   const curves = families.slice(0, 8).map(([name, some]) =>
-    line(plain(name), groups(some, threads).sort((a, b) => a[0] - b[0]).map(([, same]) => fastest(same)), threads));
+    line(plain(name) || "time", groups(some, threads).sort((a, b) => a[0] - b[0]).map(([, same]) => fastest(same)), threads));
   const xaxis = { type: "log", tickvals: ascending(results.map(threads)), title: { text: "threads in a block" } };
   const charts = [[`Block size: ${title}`, curves, { xaxis, yaxis: timeAxis({ rangemode: "tozero" }) }]];
 
@@ -96,7 +109,8 @@ function launchCharts(title, results) {
 function timelineChart(spans) {
   const lane = (span) => `${span.stream + 1} of ${span.streams}`;
   const traces = groups(spans, (span) => span.phase).map(([name, some]) => ({
-    name, type: "bar", orientation: "h", marker: { color: PHASES[name] },
+    // The outline shows a bar that is thinner than a pixel.
+    name, type: "bar", orientation: "h", marker: { color: PHASES[name], line: { color: PHASES[name], width: 2 } },
     y: some.map(lane), base: some.map((span) => span.start), x: some.map((span) => span.end - span.start),
   }));
   const yaxis = { type: "category", autorange: "reversed", title: { text: "stream" }, automargin: true };
