@@ -73,13 +73,17 @@ measure::Setup setup_with_progress(const ReportArguments& arguments) {
   sigaction(SIGINT, &action, nullptr);
   const auto bar = is_terminal(stderr) ? std::make_shared<ProgressBar>() : nullptr;
   return {.budget_seconds = arguments.budget,
-          .progress = [bar](const std::string& doing, double share) {
-            if (is_interrupted != 0)
-              throw Interrupted();  // NOLINT(bugprone-std-exception-baseclass): no handler of
-                                    // errors may take it
-            if (bar) bar->show(doing, share);
-          },
-          .notice = [bar](const std::string& sentence) { fmt::print(stderr, "{}{}\n", bar ? "\r\033[K" : "", sentence); }};
+          .progress =
+              [bar](const std::string& doing, double share) {
+                if (is_interrupted != 0)
+                  throw Interrupted();  // NOLINT(bugprone-std-exception-baseclass): no handler of
+                                        // errors may take it
+                if (bar) bar->show(doing, share);
+              },
+          .notice =
+              [bar](const std::string& sentence) {
+                fmt::print(stderr, "{}{}\n", bar ? "\r\033[K" : "", sentence);
+              }};
 }
 
 int publish(const measure::Report& report, const ReportArguments& arguments, bool is_stdout_taken,

@@ -1,6 +1,7 @@
 # `cmake --install` gives the command, the library and a package for find_package(breakeven), which
 # can be moved. In a wheel the same folders lie inside the Python package.
 include(CMakePackageConfigHelpers)
+include(cmake/notices.cmake)
 
 set(programs breakeven_cli breakeven-worker)
 set(own_folders "$ORIGIN/../lib:$ORIGIN/../lib/breakeven")
@@ -14,6 +15,7 @@ if(SKBUILD)
   install(TARGETS breakeven ${programs} LIBRARY DESTINATION breakeven/lib RUNTIME DESTINATION breakeven/bin)
   install(TARGETS _core DESTINATION breakeven)
   install(FILES python/_breakeven_command.py DESTINATION .)
+  install_notices(${SKBUILD_METADATA_DIR}/licenses dlpack nanobind)
   return()
 endif()
 
@@ -28,6 +30,8 @@ install(RUNTIME_DEPENDENCY_SET needed DESTINATION lib/breakeven
 foreach(binary IN ITEMS lib/libbreakeven.so bin/breakeven bin/breakeven-worker)
   install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${binary}\" NEW_RPATH \"${own_folders}\")")
 endforeach()
+install(FILES LICENSE DESTINATION share/licenses/breakeven)
+install_notices(share/licenses/breakeven)
 install(DIRECTORY include/ DESTINATION include)
 install(EXPORT breakeven NAMESPACE breakeven:: FILE breakevenConfig.cmake DESTINATION lib/cmake/breakeven)
 write_basic_package_version_file(breakevenConfigVersion.cmake COMPATIBILITY SameMinorVersion)

@@ -119,10 +119,10 @@ void bind_questions(nb::module_& module) {
            [](Setup* self, Word device, std::string profile, std::optional<double> budget) {
              new (self) Setup{parse_device(device), std::move(profile), budget,
                               [poll = signal_poll()](const std::string&, double) { poll(); },
-  [](const std::string& sentence) {
-    const WithGil lock;
-    PySys_FormatStderr("%s\n", sentence.c_str());
-  }};
+                              [](const std::string& sentence) {
+                                const WithGil lock;
+                                PySys_FormatStderr("%s\n", sentence.c_str());
+                              }};
            });
   nb::class_<Report>(module, "_Report")
       .def("text", [](const Report& self) { return report::to_text(self, false); })

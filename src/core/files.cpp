@@ -133,12 +133,15 @@ Buffer map_file(const std::string& path, std::string_view& bytes, bool holds_off
   if (path == "-" || !fs::is_regular_file(path, error)) return nullptr;
   const std::shared_ptr<FILE> file = open_input(path);
   const int descriptor = fileno(file.get());
-  // A lease tells of a waiting writer by a signal. SIGURG is ignored, and with no owner none is sent.
-  if (holds_off_writers && (fcntl(descriptor, F_SETSIG, SIGURG) != 0 || fcntl(descriptor, F_SETLEASE, F_RDLCK) != 0))
+  // A lease tells of a waiting writer by a signal. SIGURG is ignored, and with no owner none is
+  // sent.
+  if (holds_off_writers &&
+      (fcntl(descriptor, F_SETSIG, SIGURG) != 0 || fcntl(descriptor, F_SETLEASE, F_RDLCK) != 0))
     return nullptr;
   fcntl(descriptor, F_SETOWN, 0);
   const auto size = static_cast<size_t>(lseek(descriptor, 0, SEEK_END));
-  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+  void* pages =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
   if (pages == MAP_FAILED) return nullptr;
   bytes = {static_cast<const char*>(pages), size};
   return {pages, [size, leased = holds_off_writers ? file : nullptr](void* mapped) {

@@ -17,16 +17,17 @@ int64_t cache_bytes() {
   return bytes;
 }
 
-void evict(void* data, int64_t bytes) {
+void evict(void* data, int64_t bytes, bool on_this_thread) {
   // The ordered instruction, which every CPU has, is many times slower.
   const bool has_unordered = __builtin_cpu_supports("clflushopt");
-  parallel_ranges(ceil_div(bytes, cache_line), 4096, [&](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i) {
-      char* line = static_cast<char*>(data) + i * cache_line;
-      has_unordered ? evict_line_unordered(line) : _mm_clflush(line);
-    }
-    _mm_mfence();
-  });
+  parallel_ranges(ceil_div(bytes, cache_line), on_this_thread ? bytes : 4096,
+                  [&](int64_t first, int64_t last) {
+                    for (int64_t i = first; i < last; ++i) {
+                      char* line = static_cast<char*>(data) + i * cache_line;
+                      has_unordered ? evict_line_unordered(line) : _mm_clflush(line);
+                    }
+                    _mm_mfence();
+                  });
 }
 
 }  // namespace breakeven::cpu

@@ -8,6 +8,6 @@ namespace breakeven::cpu {
 int64_t cache_bytes();
 
 /// Puts memory out of every core's cache.
-void evict(void* data, int64_t bytes);
+void evict(void* data, int64_t bytes, bool on_this_thread = false);
 
 }  // namespace breakeven::cpu

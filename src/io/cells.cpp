@@ -37,7 +37,8 @@ bool is_marked_row(std::string_view line, const Dialect& dialect) {
   if (is_sheet_error(first) && !first.ends_with('#')) return true;
   if (dialect.width != Dialect::any_width && (filled > dialect.width || total < dialect.width))
     return false;
-  if (dialect.labels == 0) return is_sheet_error(first) && (dialect.width != Dialect::any_width || filled > 1);
+  if (dialect.labels == 0)
+    return is_sheet_error(first) && (dialect.width != Dialect::any_width || filled > 1);
   if (filled == 1) return total > 1;
   while (line.data() != nullptr) {
     if (is_number(take_cell(line, dialect.delimiter), dialect.delimiter))

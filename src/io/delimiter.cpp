@@ -14,11 +14,16 @@ Table tabs_or_blanks(const Content& content, const Table& tabs, const Table& bla
   const std::vector<int64_t>& voids = tabs.void_columns;
   const int64_t extra = blanks.dialect.width + std::ssize(voids) - tabs.dialect.width;
   const bool is_explained = tabs.is_named || tabs.dialect.labels > 0 || !tabs.question.empty();
-  if (!blanks.fits || (voids.empty() && (is_explained || extra <= 0)) || (tabs.dialect.labels > 0 && extra != 0)) return tabs;
+  if (!blanks.fits || (voids.empty() && (is_explained || extra <= 0)) ||
+      (tabs.dialect.labels > 0 && extra != 0))
+    return tabs;
   const bool is_indented = !voids.empty() && voids.back() + 1 == std::ssize(voids);
-  const bool is_aligned = voids.size() > 1 && 2 * std::ssize(voids) + 1 >= lesser<int64_t>(tabs.dialect.width, 64);
+  const bool is_aligned =
+      voids.size() > 1 && 2 * std::ssize(voids) + 1 >= lesser<int64_t>(tabs.dialect.width, 64);
   if (is_indented || is_aligned || tabs.is_named) return blanks;
-  content.refuse(tabs.first_row.data(), "each tab could end a cell, or any white space could; add --delimiter tab or --delimiter space");
+  content.refuse(tabs.first_row.data(),
+                 "each tab could end a cell, or any white space could; add --delimiter tab or "
+                 "--delimiter space");
 }
 
 /// Commas and spaces may also lie inside the numbers of one column.
@@ -31,25 +36,36 @@ Table columns_or_one(const Content& content, const Table& columns, const Table& 
   for (Lines lines(one.body); const auto whole = lines.next();) {
     const std::string_view line = content_of(*whole, one.dialect);
     if (!bare(line).empty() && !is_number(line, '\n')) return columns;
-    is_ragged = is_ragged || (!line.empty() && count_cells(line, columns.dialect.delimiter).filled != columns.widest);
+    is_ragged =
+        is_ragged ||
+        (!line.empty() && count_cells(line, columns.dialect.delimiter).filled != columns.widest);
   }
   // One word above is the column's name. More may be a title, and so may one above a size line.
   const bool is_named = count_cells(one.header, ',').filled == 1 &&
-      (by_commas ? is_ragged || count_cells(one.header, ' ').filled == 1 : is_ragged && one.first_row.find(' ') == none);
+                        (by_commas ? is_ragged || count_cells(one.header, ' ').filled == 1
+                                   : is_ragged && one.first_row.find(' ') == none);
   const std::optional<char> decimal = content.options.decimal;
   if (is_named || (by_commas && decimal == ',')) return one;
-  if (columns.widest > 4 || (by_commas && columns.widest == 2 && decimal && !is_ragged)) return columns;
+  if (columns.widest > 4 || (by_commas && columns.widest == 2 && decimal && !is_ragged))
+    return columns;
   content.refuse(one.first_row.data(),
-      by_commas && columns.widest == 2 && !decimal ? "the commas could separate columns or mark decimals; add --decimal point for columns, or --decimal comma"
-      : fmt::format("the {0}s could separate columns or mark thousands; add --delimiter {0} or --delimiter none", by_commas ? "comma" : "space"));
+                 by_commas && columns.widest == 2 && !decimal
+                     ? "the commas could separate columns or mark decimals; add --decimal point "
+                       "for columns, or --decimal comma"
+                     : fmt::format("the {0}s could separate columns or mark thousands; add "
+                                   "--delimiter {0} or --delimiter none",
+                                   by_commas ? "comma" : "space"));
 }
 
 /// A table that fits beats one that does not, and one with a header beats one with a title there.
 bool is_better(const Table& table, const Table& known) {
   const bool has_names = !table.header.empty() && table.dialect.width > 1;
-  if (known.fits) return table.fits && has_names && table.titles < known.titles && !known.is_named && known.question.empty();
+  if (known.fits)
+    return table.fits && has_names && table.titles < known.titles && !known.is_named &&
+           known.question.empty();
   // Otherwise the choice is only of the error to give.
-  return table.fits && (table.question.empty() || count_cells(known.header, known.dialect.delimiter).filled < 2);
+  return table.fits &&
+         (table.question.empty() || count_cells(known.header, known.dialect.delimiter).filled < 2);
 }
 
 }  // namespace
@@ -67,8 +83,10 @@ Table find_table(const Content& content) {
   for (const char delimiter : {'\t', ';', ','}) {
     if (text.substr(0, 1 << 18).find(delimiter) == none) continue;
     const Table table = cut_table(text, delimiter, options);
-    if (delimiter == '\t' && table.fits && table.dialect.width > 1) best = tabs_or_blanks(content, table, blanks);
-    const bool is_in_use = greater(table.widest, table.dialect.width) > 1 || (delimiter != '\t' && table.dialect.is_terminated);
+    if (delimiter == '\t' && table.fits && table.dialect.width > 1)
+      best = tabs_or_blanks(content, table, blanks);
+    const bool is_in_use = greater(table.widest, table.dialect.width) > 1 ||
+                           (delimiter != '\t' && table.dialect.is_terminated);
     if (is_in_use && (!best || is_better(table, *best))) best = table;
   }
   const bool has_tabs = best && best->fits && best->dialect.delimiter == '\t';

@@ -2,10 +2,10 @@
 
 #include <breakeven/operations.hpp>
 
+#include "core/files.hpp"
 #include "core/shape.hpp"
 #include "core/units.hpp"
 #include "io/content.hpp"
-#include "core/files.hpp"
 #include "io/writer.hpp"
 
 namespace breakeven {

@@ -5,9 +5,9 @@
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "io/table.hpp"
 #include "io/lines.hpp"
 #include "io/numbers.hpp"
+#include "io/table.hpp"
 
 namespace breakeven::io {
 namespace {
@@ -187,8 +187,7 @@ Array read_text(Content& content) {
   if (dialect.labels > 0)
     content.skipped.push_back(dialect.labels == 1 ? "a label column"
                                                   : count_of(dialect.labels, "label column"));
-  Array array =
-      has_size ? body.read(size.shape(), size.count()) : read_table(content, table, body);
+  Array array = has_size ? body.read(size.shape(), size.count()) : read_table(content, table, body);
   for (Lines lines({content.bytes.data(), table.body.data()}); const auto line = lines.next();) {
     const std::string_view rest = line->substr(content_of(*line, {}).size());
     if (!trimmed(rest).empty()) content.skip_comment(rest);

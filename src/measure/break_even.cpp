@@ -39,7 +39,8 @@ class Sweeper {
       // Each size is repeated for a fixed time, and only the rest of its cost grows.
       const double next = growth * greater(taken - each(), slowest);
       const bool is_late = clock_.seconds() + next > 0.8 * seconds_;
-      const bool is_overdue = next > lesser(lab_.budget().left_at_most(), seconds_ + 1 - clock_.seconds());
+      const bool is_overdue =
+          next > lesser(lab_.budget().left_at_most(), seconds_ + 1 - clock_.seconds());
       is_cut_short_ = is_late && size * sweep_.factor <= sweep_.last;
       if (is_late && records_.size() >= 3 && (is_overdue || !has_crossing_ahead(size, job))) return;
     }
@@ -125,8 +126,8 @@ class Sweeper {
     const Record* resident = at(size, Scope::resident);
     const double copies = resident == nullptr ? 0 : gpu.median - resident->seconds.median;
     const std::string never =
-        fmt::format("{} up to {}{}", is_cut_short_ || !is_faster(cpu, gpu) ? "not" : "never,", sized(size),
-                    is_cut_short_ ? ", where the budget ended" : "");
+        fmt::format("{} up to {}{}", is_cut_short_ || !is_faster(cpu, gpu) ? "not" : "never,",
+                    sized(size), is_cut_short_ ? ", where the budget ended" : "");
     if (!is_faster(cpu, gpu)) return fmt::format("{}: there it is too close to call", never);
     if (copies > cpu.median) {
       return fmt::format("{}: the copies alone take {}, and the CPU's whole job {}", never,

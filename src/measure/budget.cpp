@@ -24,7 +24,8 @@ void Budget::begin(std::string doing) {
 }
 
 void Budget::poll() {
-  if (left_at_most() < -0.5) tell(fmt::format("the least that an answer needs is not done ({})", doing_));
+  if (left_at_most() < -0.5)
+    tell(fmt::format("the least that an answer needs is not done ({})", doing_));
   if (setup_.progress) setup_.progress(doing_, 1 - left() / seconds_);
 }
 

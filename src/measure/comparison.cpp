@@ -44,8 +44,8 @@ Record predicted_record(Lab& lab, const Workload& workload, const Variant& varia
   };
   record.phases.upload = seconds(workload.bytes_read(), 0, 0);
   record.phases.download = seconds(0, workload.bytes_written(), 0);
-  record.seconds = about(
-      seconds(workload.bytes_read(), workload.bytes_written(), record.phases.compute));
+  record.seconds =
+      about(seconds(workload.bytes_read(), workload.bytes_written(), record.phases.compute));
   return record;
 }
 
@@ -212,7 +212,7 @@ const char* name_of_unit(Rate unit) {
 
 std::vector<Record> records_of(Lab& lab, std::vector<Trial>& trials, double seconds,
                                bool drops_losers) {
-  run_trials(trials, {seconds, drops_losers, [&] { lab.budget().poll(); }});
+  run_trials(trials, {seconds, drops_losers, [&] { lab.budget().poll(); }, lab.is_busy()});
   std::vector<Record> records;
   records.reserve(trials.size());
   for (const Trial& trial : trials) records.push_back(trial.record);
@@ -229,15 +229,18 @@ void rate_against_ceiling(Lab& lab, const Workload& workload, const Variant& var
     record.ceiling_share = work / ceiling / record.seconds.median;
   };
   // What is written may still be in the cache when the time is taken.
-  const int64_t cache = on_gpu ? (lab.gpu() ? lab.instruments().cache_bytes() : 0) : cpu::cache_bytes();
+  const int64_t cache =
+      on_gpu ? (lab.gpu() ? lab.instruments().cache_bytes() : 0) : cpu::cache_bytes();
   const double bytes = record.bytes - static_cast<double>(lesser(workload.bytes_written(), cache));
   const double products = variant.unit == nullptr ? 0 : record.operations / 2 * variant.repeats;
   // A ceiling takes time to measure, so one that is far from being the limit is left out.
-  if (products == 0 || 4 * bytes / lab.estimated_ceiling(on_gpu, &Rates::memory) > products / lab.estimated_ceiling(on_gpu, variant.unit))
+  if (products == 0 || 4 * bytes / lab.estimated_ceiling(on_gpu, &Rates::memory) >
+                           products / lab.estimated_ceiling(on_gpu, variant.unit))
     limit("memory", greater(bytes, record.bytes / 8), lab.ceiling(on_gpu, &Rates::memory));
   if (products > 0) limit(name_of_unit(variant.unit), products, lab.ceiling(on_gpu, variant.unit));
   if (is_trip(record.scope))
-    limit("link", static_cast<double>(greater(workload.bytes_read(), workload.bytes_written())), lab.link_ceiling());
+    limit("link", static_cast<double>(greater(workload.bytes_read(), workload.bytes_written())),
+          lab.link_ceiling());
   // A little above is the ceiling's own error. Far above, the job does less than was counted.
   if (record.ceiling_share > 1.15) {
     record.ceiling.clear();

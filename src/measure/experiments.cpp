@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include <breakeven/files.hpp>
+#include "core/files.hpp"
 #include "core/shape.hpp"
 #include "core/units.hpp"
 #include "cpu/textbook.hpp"
-#include "core/files.hpp"
 #include "measure/comparison.hpp"
 #include "measure/launches.hpp"
 #include "measure/questions.hpp"
@@ -197,13 +197,16 @@ void product_from_files(Bench& bench) {
 struct Experiment {
   const char* title;
   void (*run)(Bench&);
-  std::array<double, 2> seconds;  ///< by default: without a GPU, and with one
+  std::array<double, 2> seconds;      ///< by default: without a GPU, and with one
   std::array<double, 2> gigabytes{};  ///< of its arrays, likewise
 };
 
 constexpr std::array<Experiment, experiment_count> classics{{
     {"Which block size is best?", block_size, {1, 5}, {0, 3.2}},
-    {"A float product: how much faster, and are the results the same?", float_product, {28, 22}, {1.2, 1.2}},
+    {"A float product: how much faster, and are the results the same?",
+     float_product,
+     {28, 22},
+     {1.2, 1.2}},
     {"Do streams help?", frame_streams, {1, 3}},
     {"Is the GPU 400 times faster?", four_hundred_times, {8, 22}, {3.2, 3.2}},
     {"Which timer tells the truth?", timers, {1, 3}},
@@ -226,10 +229,12 @@ Report experiments(const Setup& setup, int number, const std::optional<Guest>& g
   Lab lab(setup, total(0, false), total(0, true));
   Report report = lab.report();
   double bytes = 0;
-  for (const Experiment& experiment : chosen) bytes += 1e9 * experiment.gigabytes[lab.gpu() ? 1 : 0];
+  for (const Experiment& experiment : chosen)
+    bytes += 1e9 * experiment.gigabytes[lab.gpu() ? 1 : 0];
   lab.expect_data(bytes);
   // Each has several variants, and none is timed in much under a second.
-  lab.budget().expect(1.2 * static_cast<double>(chosen.size()), "even the shortest run of the experiments");
+  lab.budget().expect(1.2 * static_cast<double>(chosen.size()),
+                      "even the shortest run of the experiments");
   // Here, so that the first experiment does not pay for them all.
   lab.budget().begin("measuring the ceilings");
   lab.ceiling(false, &Rates::memory);

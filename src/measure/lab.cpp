@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "core/shape.hpp"
-#include "cuda/gpu.hpp"
 #include "core/files.hpp"
+#include "core/shape.hpp"
 #include "core/units.hpp"
+#include "cuda/gpu.hpp"
 #include "measure/random_data.hpp"
 #include "measure/verdicts.hpp"
 #include "ops/machine.hpp"
@@ -80,9 +80,11 @@ double Lab::start_up(bool with_blas) {
 double Lab::ceiling(bool on_gpu, Rate rate) {
   if (on_gpu && predicted_) return predicted_->measured.rates.*rate;
   double& known = ceilings_[on_gpu ? 1 : 0].*rate;
-  if (known > 0 || budget_.left_at_most() < (on_gpu ? 0.3 : 0.75)) return known;
+  const double needed = (rate == &Rates::memory && !on_gpu ? 1 : 0.4) * load_.slowdown();
+  if (known > 0 || budget_.left_at_most() < needed) return known;
   const Location device = on_gpu ? gpu_.value() : Location::host();
-  known = rate == &Rates::memory ? memory_rate(device, ceiling_rule, true) : measure_rate(device, rate, ceiling_rule);
+  known = rate == &Rates::memory ? memory_rate(device, ceiling_rule, true)
+                                 : measure_rate(device, rate, ceiling_rule);
   return known;
 }
 
@@ -117,14 +119,17 @@ int64_t Lab::room() const {
 void Lab::expect_data(double bytes) {
   constexpr int64_t sample = 32 * mebibyte;
   if (bytes < 4 * sample) return;
-  const double seconds = seconds_for([] { random_array({sample / 4}, DType::float32, 1, Fill::small); });
+  const double seconds =
+      seconds_for([] { random_array({sample / 4}, DType::float32, 1, Fill::small); });
   // A GPU's side has pinned copies too.
-  budget_.expect(seconds * bytes / sample * (gpu_ ? 4 : 1.5),
-                 fmt::format("making and checking {} of data", format_bytes(static_cast<int64_t>(bytes))));
+  budget_.expect(
+      seconds * bytes / sample * (gpu_ ? 4 : 1.5),
+      fmt::format("making and checking {} of data", format_bytes(static_cast<int64_t>(bytes))));
 }
 
 void Lab::conclude(Section& section) {
-  review(section, busy_sentence(load_.take(), gpu_ ? instruments_->lost_share() : 0), budget_.notice());
+  review(section, busy_sentence(load_.take(), gpu_ ? instruments_->lost_share() : 0),
+         budget_.notice());
 }
 
 }  // namespace breakeven::measure

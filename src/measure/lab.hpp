@@ -45,6 +45,7 @@ class Lab {
   double estimated_ceiling(bool on_gpu, Rate rate) const;
 
   Budget& budget() { return budget_; }
+  bool is_busy() const { return load_.slowdown() > 1; }
 
   /// Announces arrays that are to be made and checked.
   void expect_data(double bytes);

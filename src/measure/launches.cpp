@@ -64,9 +64,9 @@ Group compare_launches(Lab& lab, const Problem& problem,
 
 std::string textbook_verdict(const std::vector<Record>& records) {
   return launch_verdict(records, fastest(records, [](const Record& record) {
-    const Launch& launch = record.launch.value();
-    return launch.block[0] * launch.block[1] == 256 && launch.per_thread == 1;
-  }));
+                          const Launch& launch = record.launch.value();
+                          return launch.block[0] * launch.block[1] == 256 && launch.per_thread == 1;
+                        }));
 }
 
 }  // namespace breakeven::measure

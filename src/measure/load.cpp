@@ -72,6 +72,10 @@ double lasting_lost_share() {
 
 LoadWatch::LoadWatch() : others_seconds_(others_seconds()), lost_at_start_(lasting_lost_share()) {}
 
+double LoadWatch::slowdown() const {
+  return lost_at_start_ > tolerated_share() ? 1 / greater(0.05, 1 - lost_at_start_) : 1;
+}
+
 double LoadWatch::take() {
   // The counts advance in hundredths of a second.
   constexpr double shortest_count = 0.3;
@@ -92,7 +96,8 @@ std::string busy_sentence(double cpu_share, double gpu_share) {
   std::string taken = cpu_share == 0 ? "" : fmt::format("{:.0f}% of its cores", 100 * cpu_share);
   if (is_gpu_busy)
     taken += fmt::format("{}{:.0f}% of its GPU", taken.empty() ? "" : " and ", 100 * gpu_share);
-  return fmt::format(" The machine was busy: other work took {}, so a quiet one may give another answer.", taken);
+  return fmt::format(
+      " The machine was busy: other work took {}, so a quiet one may give another answer.", taken);
 }
 
 }  // namespace breakeven::measure

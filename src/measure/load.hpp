@@ -18,6 +18,9 @@ class LoadWatch {
   /// to matter. Child processes count as ours once they have ended.
   double take();
 
+  /// How many times longer work takes than on a quiet machine, as last seen.
+  double slowdown() const;
+
  private:
   Stopwatch clock_;
   double others_seconds_;

@@ -82,14 +82,19 @@ double memory_rate(Location device, const StoppingRule& rule, bool with_reading)
   const int64_t count = probe_bytes(device) / (device.is_gpu() ? 4 : 12) / 1024 * 1024;
   const Array all({3 * count}, DType::int32, device);
   const auto third = [&](int number) { return slice(all.view(), 0, number * count, count); };
-  device.is_gpu() ? copy(random_words(Location::host(), 4 * count), third(0)) : fill_randomly(third(0), 1, Fill::whole_range);
+  device.is_gpu() ? copy(random_words(Location::host(), 4 * count), third(0))
+                  : fill_randomly(third(0), 1, Fill::whole_range);
   const Options wrapping{.device = device, .overflow = Overflow::wrap};
   add(third(0), third(0), third(1), wrapping);
   const int32_t one = 1;
   const ConstView ones{&one, DType::int32, all.shape(), {0}};
-  double least = step_seconds(device, rule, [&](Backend& backend) { backend.add({third(0), third(1), third(2)}); });
-  least = lesser(least, step_seconds(device, rule, [&](Backend& backend) { backend.add({all, ones, all}); }) / 2);
-  if (with_reading) least = lesser(least, time_repeatedly(rule, [&] { sum(all, {}, wrapping); }).low);
+  double least = step_seconds(
+      device, rule, [&](Backend& backend) { backend.add({third(0), third(1), third(2)}); });
+  least = lesser(least, step_seconds(device, rule, [&](Backend& backend) {
+                          backend.add({all, ones, all});
+                        }) / 2);
+  if (with_reading)
+    least = lesser(least, time_repeatedly(rule, [&] { sum(all, {}, wrapping); }).low);
   return static_cast<double>(byte_count(all)) / least;
 }
 
@@ -132,7 +137,8 @@ double copy_seconds(const View& host, Location gpu, const StoppingRule& rule) {
 int64_t probe_bytes(Location device) {
   int64_t bytes =
       lesser(available_host_memory() / 16,
-             device.is_gpu() ? 512 * mebibyte : greater(384 * mebibyte, 4 * cpu::cache_bytes()));
+             device.is_gpu() ? 512 * mebibyte
+                             : std::clamp(4 * cpu::cache_bytes(), 384 * mebibyte, gibibyte));
   if (device.is_gpu()) bytes = lesser(bytes, cuda::open(device.gpu)->available_memory() / 8);
   return greater<int64_t>(16, bytes / mebibyte) * mebibyte;
 }

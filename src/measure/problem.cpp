@@ -192,18 +192,20 @@ Problem Problem::block(double share, bool is_tiled) const {
   const double wanted = share * work_of(extents);
   if (!is_tiled) {
     extents[0] = greater<int64_t>(1, static_cast<int64_t>(share * static_cast<double>(extents[0])));
-    extents[2] = std::clamp(static_cast<int64_t>(wanted) / extents[1], lesser<int64_t>(32, extents[2]), extents[2]);
+    extents[2] = std::clamp(static_cast<int64_t>(wanted) / extents[1],
+                            lesser<int64_t>(32, extents[2]), extents[2]);
   }
   // A part of an integer sum may overflow where the whole does not.
-  for (int64_t most = std::ranges::max(extents); is_tiled && most > 64 && work_of(extents) > wanted;) {
+  for (int64_t most = std::ranges::max(extents);
+       is_tiled && most > 64 && work_of(extents) > wanted;) {
     most = (most - most / 8 - 1) / 64 * 64;
     for (int axis = 0; axis < 3; ++axis) {
-      if (axis != 1 || is_float(dtype())) extents[axis] = lesser(extents[axis], greater<int64_t>(most, 64));
+      if (axis != 1 || is_float(dtype()))
+        extents[axis] = lesser(extents[axis], greater<int64_t>(most, 64));
     }
   }
   Problem part = *this;
-  for (int i = 0; i < 2; ++i)
-    part.call.arrays[i].shape = {extents[i], extents[i + 1]};
+  for (int i = 0; i < 2; ++i) part.call.arrays[i].shape = {extents[i], extents[i + 1]};
   return part;
 }
 
@@ -280,8 +282,10 @@ Dims fitted(const Lab& lab, Op op, const Dims& shape, DType dtype,
 Workload workload_of(Lab& lab, const Problem& problem) {
   Workload workload = make_workload(lab, problem, problem.has_baselines);
   workload.part = [&lab, problem](double share, const Variant& variant) {
-    const bool is_tiled = variant.kind != Variant::Kind::one_core && variant.kind != Variant::Kind::kernel;
-    const Problem cut = problem.call.op == Op::matmul ? problem.block(share, is_tiled) : problem.leading(share);
+    const bool is_tiled =
+        variant.kind != Variant::Kind::one_core && variant.kind != Variant::Kind::kernel;
+    const Problem cut =
+        problem.call.op == Op::matmul ? problem.block(share, is_tiled) : problem.leading(share);
     Workload part = make_workload(lab, cut, false);
     part.share = work_of(cut.shape()) / work_of(problem.shape());
     return part;

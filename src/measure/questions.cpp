@@ -118,8 +118,8 @@ Report compare(const Setup& setup, const Question& question) {
   add_comparison(lab, workload_of(lab, problem), problem.title(), 0.55 * lab.budget().left(),
                  section);
   lab.budget().begin("sweeping the size");
-  find_break_evens(lab, sweep_for(lab, problem), section.groups.front().records, lab.budget().left(),
-                   section);
+  find_break_evens(lab, sweep_for(lab, problem), section.groups.front().records,
+                   lab.budget().left(), section);
   return finish(lab, section);
 }
 

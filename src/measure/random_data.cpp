@@ -29,9 +29,12 @@ BE_PORTABLE Float normal(uint64_t bits) {
   const Float z = (2 - fraction) / (2 + fraction);
   const Float minus_log = static_cast<Float>(157 - (uniform >> 23)) * std::numbers::ln2_v<Float> +
                           2 * z * (1 + z * z * (Float{1} / 3 + z * z / 5));
-  const Float angle = static_cast<Float>(word(0) - 0x40000000) * Float{0x1p-31} * std::numbers::pi_v<Float>;
+  const Float angle =
+      static_cast<Float>(word(0) - 0x40000000) * Float{0x1p-31} * std::numbers::pi_v<Float>;
   const Float square = angle * angle;
-  const Float sine = angle * (1 - square * (Float{1} / 6 - square * (Float{1} / 120 - square * (Float{1} / 5040))));
+  const Float sine =
+      angle *
+      (1 - square * (Float{1} / 6 - square * (Float{1} / 120 - square * (Float{1} / 5040))));
   return std::sqrt(2 * std::abs(minus_log)) * sine;
 }
 

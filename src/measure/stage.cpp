@@ -92,10 +92,10 @@ bool Stage::fits_cache(Scope scope) const {
   return workload_.bytes_read() + workload_.bytes_written() <= 2 * cache;
 }
 
-void Stage::empty_caches(Scope scope) {
+void Stage::empty_caches(Scope scope, bool is_for_guest) {
   if (is_on_gpu(scope)) lab_.instruments().flush_cache();
   if (place_of(scope) == on_gpu || !fits_cache(scope)) return;
-  for (const View& array : arrays(scope)) cpu::evict(array.data, byte_count(array));
+  for (const View& array : arrays(scope)) cpu::evict(array.data, byte_count(array), is_for_guest);
 }
 
 std::string Stage::fault(Scope scope) {
@@ -142,6 +142,11 @@ Trial Stage::trial(const Variant& variant, Scope scope) {
   if (variant.kind != Variant::Kind::kernel || scope == Scope::launch) {
     Trial timed = trial(variant.name, scope, by_stopwatch([=] { run(given); }));
     if (variant.is_reference) timed.check = nullptr;
+    if (!variant.is_guest) return timed;
+    timed.prepare = [=, this](bool is_cold) {
+      restore(scope);
+      if (is_cold) empty_caches(scope, true);
+    };
     return timed;
   }
   const Arrays far = arrays(Scope::resident);

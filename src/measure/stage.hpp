@@ -34,7 +34,8 @@ class Stage {
   /// Puts back what a run has overwritten of its inputs.
   void restore(Scope scope);
   void poison_outputs(Scope scope);
-  void empty_caches(Scope scope);
+  /// Before a guest's run, our own threads stay asleep.
+  void empty_caches(Scope scope, bool is_for_guest = false);
   std::string fault(Scope scope);
 
  private:

@@ -141,13 +141,15 @@ std::string verdict_of(const std::vector<Record>& records) {
   const auto time = [](const Record* record) { return format_seconds(record->seconds.median); };
   std::string text = "No memory could be pinned";
   if (single != nullptr && single == pinned) {
-    text = fmt::format("Streams do not pay at this size: one takes {} from pinned memory", time(single));
+    text = fmt::format("Streams do not pay at this size: one takes {} from pinned memory",
+                       time(single));
   } else if (single != nullptr) {
     text = fmt::format("{} from pinned memory: {} take {}, against {} for one",
                        beats(*pinned, *single) ? "Streams pay" : "Streams are too close to call",
                        pinned->streams, time(pinned), time(single));
   } else if (pinned != nullptr) {
-    text = fmt::format("From pinned memory the best is {}, at {}", count_of(pinned->streams, "stream"), time(pinned));
+    text = fmt::format("From pinned memory the best is {}, at {}",
+                       count_of(pinned->streams, "stream"), time(pinned));
   }
   text += fmt::format("; from ordinary memory the best takes {}", time(ordinary));
   if (const Record* cpu =
@@ -175,7 +177,8 @@ void compare_streams(Lab& lab, const Problem& problem, const StreamChoices& choi
   std::vector<Setting> settings = settings_for(choices);
   if (!stage.can_pin()) {
     std::erase_if(settings, [](const Setting& setting) { return setting.memory == Scope::pinned; });
-    section.notes.push_back(fmt::format("Pinned memory is left out: {}.", stage.unpinned("").fault));
+    section.notes.push_back(
+        fmt::format("Pinned memory is left out: {}.", stage.unpinned("").fault));
   }
   std::vector<Trial> trials;
   trials.reserve(settings.size());

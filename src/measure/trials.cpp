@@ -23,15 +23,30 @@ struct Progress {
            (trial->share < 1 && std::ssize(cold) < least_samples_of_a_part);
   }
 
-  void take_sample() {
+  void take_sample(bool is_busy) {
     spent += seconds_for([&] {
       trial->prepare(true);
       cold.push_back(trial->run());
+      if (is_busy && trial->record.scope != Scope::kernel) return average_with_more(cold.back());
       if (!trial->has_warm_runs || cold.back().seconds > 0.05) return;
       trial->prepare(false);
       warm.push_back(trial->run());
     });
     publish();
+  }
+
+  void average_with_more(Sample& sample) {
+    constexpr double many_turns = 0.04;
+    const Stopwatch clock;
+    double runs = 1;
+    for (const double first = sample.seconds; first + clock.seconds() < many_turns; ++runs) {
+      trial->prepare(false);
+      const Sample next = trial->run();
+      sample.seconds += next.seconds;
+      sample.cpu_seconds += next.cpu_seconds;
+    }
+    sample.seconds /= runs;
+    sample.cpu_seconds /= runs;
   }
 
   void publish() {
@@ -79,7 +94,8 @@ void run_trials(std::span<Trial> trials, const Schedule& schedule) {
   std::vector<Progress> active;
   for (Trial& trial : trials) {
     schedule.poll();
-    if (Progress progress{&trial}; progress.start(std::clamp(schedule.seconds / 8, 0.15, 1.0))) active.push_back(std::move(progress));
+    if (Progress progress{&trial}; progress.start(std::clamp(schedule.seconds / 8, 0.15, 1.0)))
+      active.push_back(std::move(progress));
   }
   // Most finish early, so each may take twice its share.
   const double each = 2 * (schedule.seconds - clock.seconds()) / static_cast<double>(active.size());
@@ -94,7 +110,7 @@ void run_trials(std::span<Trial> trials, const Schedule& schedule) {
       const double next = so_far.median * progress.trial->share;
       if (so_far.samples == 0 || progress.needs_more() ||
           (clock.seconds() + next < schedule.seconds && progress.spent + next < each)) {
-        progress.take_sample();
+        progress.take_sample(schedule.is_busy);
       } else {
         progress.spent = greater(each, 0.0);
       }
@@ -144,7 +160,8 @@ void rank(std::span<Record> records) {
   const Record* best = fastest(records, &Record::verified);
   for (Record& record : records) {
     record.rank = record.has_time() ? Rank::unverified : Rank::slower;
-    if (record.has_time() && record.verified) record.rank = beats(*best, record) ? Rank::slower : Rank::tied;
+    if (record.has_time() && record.verified)
+      record.rank = beats(*best, record) ? Rank::slower : Rank::tied;
     if (&record == best) record.rank = Rank::best;
   }
 }

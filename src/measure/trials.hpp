@@ -24,6 +24,9 @@ struct Schedule {
   double seconds = 1;
   bool drops_losers = false;  ///< only the winner and its ties need to be known well
   std::function<void()> poll = [] {};
+  /// On a busy machine a short run fits between two interruptions, or waits out a whole turn of
+  /// the scheduler. A sample is then the mean of runs that follow each other for many turns.
+  bool is_busy = false;
 };
 
 /// Fills in each record. Every trial runs at least once, whatever the time.

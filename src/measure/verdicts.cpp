@@ -80,12 +80,14 @@ void list_speed_ups(const std::vector<Record>& records, const Leaders& best,
 bool is_close(const Record& a, const Record& b) { return !beats(a, b) && !beats(b, a); }
 
 std::string cpu_verdict(const std::vector<Record>& records, const Record& cpu) {
-  std::string text = fmt::format("Only the CPU was timed: {} takes {}", name_as_baseline(cpu), format_seconds(cpu.seconds.median));
+  std::string text = fmt::format("Only the CPU was timed: {} takes {}", name_as_baseline(cpu),
+                                 format_seconds(cpu.seconds.median));
   const Record* loop =
       fastest(records, [](const Record& record) { return record.scope == Scope::one_core; });
   const bool has_loop = loop != nullptr && loop != &cpu;
   if (has_loop) {
-    text += fmt::format(", {} as fast as {}{}", format_ratio(ratio(*loop, cpu)), name_as_baseline(*loop),
+    text += fmt::format(", {} as fast as {}{}", format_ratio(ratio(*loop, cpu)),
+                        name_as_baseline(*loop),
                         is_close(cpu, *loop) ? ", which is too close to call" : "");
   }
   return text + (cpu.predicted || (has_loop && loop->predicted) ? " (predicted)." : ".");
@@ -104,41 +106,62 @@ std::string gpu_verdict(const Leaders& best, int64_t repaying) {
   };
   const bool can_pin = best.pinned != nullptr;
   if (best.ordinary == nullptr) {
-    return fmt::format("With the data already there the GPU is {} against {}; a larger budget would time the copies too", judged(best.resident), baseline);
+    return fmt::format(
+        "With the data already there the GPU is {} against {}; a larger budget would time the "
+        "copies too",
+        judged(best.resident), baseline);
   }
   if (beats(*best.ordinary, cpu)) {
-    return fmt::format("The GPU {} worth it: it is {} as fast as {} with the copies from ordinary memory, and {} with the data already there",
-                       is, speed(best.ordinary), baseline, speed(best.resident));
+    return fmt::format(
+        "The GPU {} worth it: it is {} as fast as {} with the copies from ordinary memory, and {} "
+        "with the data already there",
+        is, speed(best.ordinary), baseline, speed(best.resident));
   }
   if (is_close(*best.ordinary, cpu)) {
-    return fmt::format("It is too close to call: the GPU is {} as fast as {} with the copies from ordinary memory, and {} with the data already there",
-                       speed(best.ordinary), baseline, judged(best.resident));
+    return fmt::format(
+        "It is too close to call: the GPU is {} as fast as {} with the copies from ordinary "
+        "memory, and {} with the data already there",
+        speed(best.ordinary), baseline, judged(best.resident));
   }
   if (can_pin && beats(*best.pinned, cpu)) {
-    return fmt::format("The GPU {} worth it only from pinned memory, where it is {} as fast as {}, or with the data already there ({}); from ordinary memory it is {}",
-                       is, speed(best.pinned), baseline, speed(best.resident), speed(best.ordinary));
+    return fmt::format(
+        "The GPU {} worth it only from pinned memory, where it is {} as fast as {}, or with the "
+        "data already there ({}); from ordinary memory it is {}",
+        is, speed(best.pinned), baseline, speed(best.resident), speed(best.ordinary));
   }
   if (beats(*best.resident, cpu)) {
-    return fmt::format("The GPU {} worth it {}if the data stays there for {} or more: it is then {} as fast as {}, but {} with the copies{}",
-                       is, can_pin && beats(cpu, *best.pinned) ? "only " : "", count_of(repaying, "operation"), speed(best.resident), baseline, speed(best.ordinary),
-                       can_pin && is_close(*best.pinned, cpu) ? "; from pinned memory it is too close to call" : "");
+    return fmt::format(
+        "The GPU {} worth it {}if the data stays there for {} or more: it is then {} as fast as "
+        "{}, but {} with the copies{}",
+        is, can_pin && beats(cpu, *best.pinned) ? "only " : "", count_of(repaying, "operation"),
+        speed(best.resident), baseline, speed(best.ordinary),
+        can_pin && is_close(*best.pinned, cpu) ? "; from pinned memory it is too close to call"
+                                               : "");
   }
   if (is_close(*best.resident, cpu)) {
-    return fmt::format("With the data already there it is too close to call: the GPU is {} as fast as {}, and with the copies it loses, at {}",
-                       speed(best.resident), baseline, speed(best.ordinary));
+    return fmt::format(
+        "With the data already there it is too close to call: the GPU is {} as fast as {}, and "
+        "with the copies it loses, at {}",
+        speed(best.resident), baseline, speed(best.ordinary));
   }
-  return fmt::format("The GPU is not worth it at this size: even with the data already there it is {}{} as fast as {}",
-                     is_best_case ? "" : "only ", speed(best.resident), baseline);
+  return fmt::format(
+      "The GPU is not worth it at this size: even with the data already there it is {}{} as fast "
+      "as {}",
+      is_best_case ? "" : "only ", speed(best.resident), baseline);
 }
 
 /// What a baseline on one core leaves unused. Its ceiling is that of all cores.
 std::string all_cores_bound(const Leaders& best) {
   const Record& cpu = *best.cpu;
   const double seconds = cpu.seconds.median * greater(1.0 / usable_cores(), cpu.ceiling_share);
-  const auto against = [&](const Record* gpu) { return format_ratio(seconds / gpu->seconds.median); };
-  std::string text = fmt::format(" On all cores ({}), {} could at best take {}", usable_cores(), cpu.variant, format_seconds(seconds));
+  const auto against = [&](const Record* gpu) {
+    return format_ratio(seconds / gpu->seconds.median);
+  };
+  std::string text = fmt::format(" On all cores ({}), {} could at best take {}", usable_cores(),
+                                 cpu.variant, format_seconds(seconds));
   if (best.ordinary != nullptr) {
-    text += fmt::format(", which would leave the GPU {} with the copies and {} without", against(best.ordinary), against(best.resident));
+    text += fmt::format(", which would leave the GPU {} with the copies and {} without",
+                        against(best.ordinary), against(best.resident));
   }
   return text + ".";
 }
@@ -171,7 +194,8 @@ std::string name_as_baseline(const Record& cpu) {
 }
 
 SpeedUp speed_up(const Record& fast, const Record& slow, std::string includes) {
-  return {ratio(slow, fast), std::move(includes), fast.predicted || slow.predicted, is_close(fast, slow)};
+  return {ratio(slow, fast), std::move(includes), fast.predicted || slow.predicted,
+          is_close(fast, slow)};
 }
 
 void judge_variants(const std::vector<Record>& records, Section& section) {
@@ -186,16 +210,20 @@ void judge_variants(const std::vector<Record>& records, Section& section) {
     if (best.ordinary != nullptr && beats(*best.resident, *best.cpu)) {
       const double copies = best.ordinary->seconds.median - best.resident->seconds.median;
       const double gain = best.cpu->seconds.median - best.resident->seconds.median;
-      section.repaying_operations = greater<int64_t>(1, static_cast<int64_t>(std::ceil(copies / gain)));
+      section.repaying_operations =
+          greater<int64_t>(1, static_cast<int64_t>(std::ceil(copies / gain)));
       section.notes.push_back(fmt::format(
-          "At this size, the copies from ordinary memory are repaid by {} on data that stays on the GPU{}.",
+          "At this size, the copies from ordinary memory are repaid by {} on data that stays on "
+          "the GPU{}.",
           count_of(section.repaying_operations, "operation"), is_predicted ? " (predicted)" : ""));
     }
     section.verdict = gpu_verdict(best, section.repaying_operations);
     if (section.verdict.ends_with(',')) section.verdict.pop_back();
     section.verdict += is_predicted ? " (predicted)." : ".";
   }
-  const auto uses_all_cores = [](const Record& record) { return record.scope == Scope::all_cores && record.has_time(); };
+  const auto uses_all_cores = [](const Record& record) {
+    return record.scope == Scope::all_cores && record.has_time();
+  };
   if (best.cpu->scope == Scope::one_core && std::ranges::none_of(records, uses_all_cores))
     section.verdict += all_cores_bound(best);
 }
@@ -207,24 +235,28 @@ std::string launch_verdict(const std::vector<Record>& records, const Record* usu
     const Record* unchecked = fastest(records);
     if (unchecked == nullptr) return "no setting gave the right result";
     return fmt::format("a block of {} takes {}, but nothing has checked its result",
-                       describe(unchecked->launch.value()), format_seconds(unchecked->seconds.median));
+                       describe(unchecked->launch.value()),
+                       format_seconds(unchecked->seconds.median));
   }
   std::vector<std::string> ties;
   for (const Record& record : records) {
     if (record.rank == Rank::tied) ties.push_back(describe(record.launch.value()));
   }
   if (!ties.empty() && ties.size() + 1 == records.size()) {
-    return fmt::format("all {} settings are tied, at about {}: it is too close to call", records.size(),
-                       format_seconds(best->seconds.median));
+    return fmt::format("all {} settings are tied, at about {}: it is too close to call",
+                       records.size(), format_seconds(best->seconds.median));
   }
   std::string text = fmt::format("a block of {} is fastest, at {}", describe(best->launch.value()),
                                  format_seconds(best->seconds.median));
   if (ties.size() > named_ties) text += fmt::format(", tied with {} others", ties.size());
-  if (!ties.empty() && ties.size() <= named_ties) text += fmt::format(", tied with {}", fmt::join(ties, " and "));
+  if (!ties.empty() && ties.size() <= named_ties)
+    text += fmt::format(", tied with {}", fmt::join(ties, " and "));
   if (usual == nullptr || !usual->has_time() || usual == &*best) return text;
   const std::string baseline = "a block of " + describe(usual->launch.value());
-  return text + (beats(*best, *usual) ? fmt::format("; that is {} as fast as {}", format_ratio(ratio(*usual, *best)), baseline)
-                                      : fmt::format("; against {} it is too close to call", baseline));
+  return text + (beats(*best, *usual)
+                     ? fmt::format("; that is {} as fast as {}", format_ratio(ratio(*usual, *best)),
+                                   baseline)
+                     : fmt::format("; against {} it is too close to call", baseline));
 }
 
 void review(Section& section, const std::string& busy, const std::string& overrun) {

@@ -12,7 +12,8 @@ namespace breakeven::measure {
 using Arrays = std::span<const View>;
 
 struct Operand {
-  View values;  ///< in ordinary memory, dense unless in a part, and never changed; with no data unless it is read
+  View values;  ///< in ordinary memory, dense unless in a part, and never changed; with no data
+                ///< unless it is read
   bool is_read = true;
   bool is_written = false;
 };

@@ -108,7 +108,9 @@ Table launches_table(const Group& group) {
                              [](const Record* record) { return record->seconds.median; });
   size_t hidden = 0;
   for (const Record* record : timed) {
-    if (table.rows.size() > most_rows && (record->rank == Rank::slower || record->rank == Rank::unverified) && record != timed.back()) {
+    if (table.rows.size() > most_rows &&
+        (record->rank == Rank::slower || record->rank == Rank::unverified) &&
+        record != timed.back()) {
       ++hidden;
       continue;
     }
@@ -173,7 +175,9 @@ std::vector<Table> tables_of(const measure::Section& section) {
   const auto mark = [](bool predicted) { return predicted ? " (predicted)" : ""; };
   Table speed_ups{"Speed-ups", "rl", {{}}};
   for (const auto& [ratio, includes, predicted, is_too_close] : section.speed_ups)
-    speed_ups.rows.push_back({measure::format_ratio(ratio), includes + (is_too_close ? ": too close to call" : "") + mark(predicted)});
+    speed_ups.rows.push_back(
+        {measure::format_ratio(ratio),
+         includes + (is_too_close ? ": too close to call" : "") + mark(predicted)});
   Table break_evens{"The size from which the GPU wins", "ll", {{}}};
   for (const measure::BreakEven& each : section.break_evens)
     break_evens.rows.push_back({describe(each.scope), each.text + mark(each.predicted)});

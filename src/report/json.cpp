@@ -118,7 +118,8 @@ Json tree(const measure::Record& record) {
     result.update(
         {{"streams", record.streams}, {"wait", record.wait}, {"cpu_share", record.cpu_share}});
   if (record.launch || record.streams > 0)
-    result["rank"] = std::array{"slower", "tied", "best", "unverified"}[static_cast<int>(record.rank)];
+    result["rank"] =
+        std::array{"slower", "tied", "best", "unverified"}[static_cast<int>(record.rank)];
   return result;
 }
 
@@ -127,7 +128,7 @@ Json tree(const measure::Section& section) {
                  {"title", section.title},
                  {"verdict", section.verdict},
                  {"failed", section.has_failed},
- {"busy", section.is_busy},
+                 {"busy", section.is_busy},
                  {"notes", section.notes},
                  {"speed_ups", Json::array()},
                  {"size_unit", or_null(section.size_unit)},
@@ -137,8 +138,10 @@ Json tree(const measure::Section& section) {
   for (const auto& [name, meaning] : section.assumptions) fields["assumed"][name] = meaning;
   if (!section.launch_line.empty()) fields["launch_line"] = section.launch_line;
   for (const auto& [ratio, includes, predicted, is_too_close] : section.speed_ups) {
-    fields["speed_ups"].push_back(
-        {{"ratio", ratio}, {"includes", includes}, {"predicted", predicted}, {"too_close", is_too_close}});
+    fields["speed_ups"].push_back({{"ratio", ratio},
+                                   {"includes", includes},
+                                   {"predicted", predicted},
+                                   {"too_close", is_too_close}});
   }
   for (const auto& [scope, low, high, text, predicted] : section.break_evens) {
     fields["break_even"].push_back({{"from", name_of(scope)},

@@ -115,7 +115,9 @@ std::string to_text(const measure::Report& report, bool in_colour) {
     return fmt::format(in_colour ? style : fmt::text_style(), "{}", wrap(words)) + "\n";
   };
   const auto verdict_of = [&](const measure::Section& section) {
-    return styled(section.verdict, fmt::emphasis::bold | fg(section.has_failed ? fmt::terminal_color::red : fmt::terminal_color::green));
+    return styled(section.verdict,
+                  fmt::emphasis::bold | fg(section.has_failed ? fmt::terminal_color::red
+                                                              : fmt::terminal_color::green));
   };
   std::string text;
   for (const std::string& line : preamble_of(report)) text += styled(line, {});

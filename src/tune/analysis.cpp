@@ -173,7 +173,7 @@ Setting Analysis::setting(const Candidate& candidate) {
   const Shape& shape = shape_of(values);
   const Compiled& build = program_.build(values);
   return {build.binary,
- build.ptx_file,
+          build.ptx_file,
           build.kernel.entry,
           build.kernel.widest_access,
           values,

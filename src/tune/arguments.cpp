@@ -7,10 +7,10 @@
 #include <regex>
 
 #include <breakeven/files.hpp>
+#include "core/files.hpp"
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "core/files.hpp"
 #include "io/numbers.hpp"
 #include "ops/arrays.hpp"
 
@@ -141,8 +141,8 @@ std::string Arguments::store(const Argument& argument, const ConstView& values,
   const Array dense = cast(values, argument.dtype);
   const std::string path =
       fmt::format("{}/{}-{}", plan.folder, role, &argument - plan.arguments.data());
-  write_file(
-      path, {static_cast<const char*>(dense.view().data), static_cast<size_t>(byte_count(dense))});
+  write_file(path,
+             {static_cast<const char*>(dense.view().data), static_cast<size_t>(byte_count(dense))});
   return path;
 }
 

@@ -7,8 +7,8 @@
 
 #include <future>
 #include "core/embed.hpp"
-#include "core/text.hpp"
 #include "core/files.hpp"
+#include "core/text.hpp"
 #include "tune/process.hpp"
 
 BE_EMBED(probe_code, "src/tune/describe.cuh.in")
@@ -91,7 +91,8 @@ std::string with_probe(const std::string& text, const Function& function, const 
   for (const Declared& parameter : function.parameters) {
     const bool is_number =
         !parameter.default_value.empty() && parameter.text.find_first_of("*[") == std::string::npos;
-    defaults.push_back(is_number ? fmt::format("(BreakevenNumber)({})", parameter.default_value) : "0");
+    defaults.push_back(is_number ? fmt::format("(BreakevenNumber)({})", parameter.default_value)
+                                 : "0");
   }
   const std::string scope = function.name.substr(
       0, function.name.rfind("::") == std::string::npos ? 0 : function.name.rfind("::"));
@@ -191,11 +192,12 @@ Compiled Compiler::kernel(const std::string& text, const Function& function,
 
 Compiled Compiler::cpu_function(const std::string& text, const Function& function,
                                 const std::string& name, const std::vector<std::string>& macros) {
-  const std::string path =
-      write(fmt::format("{}extern \"C\" void {}(BreakevenPlace* breakeven_in, BreakevenPlace breakeven_out) "
-                        "{{ breakeven_apply(breakeven_entry, breakeven_in, breakeven_out); }}\n",
-                        with_probe(text, function, name), cpu_entry),
-            macros);
+  const std::string path = write(
+      fmt::format(
+          "{}extern \"C\" void {}(BreakevenPlace* breakeven_in, BreakevenPlace breakeven_out) "
+          "{{ breakeven_apply(breakeven_entry, breakeven_in, breakeven_out); }}\n",
+          with_probe(text, function, name), cpu_entry),
+      macros);
   auto library = std::async(std::launch::async, [&] {
     run({"-shared", "-Xcompiler=-fPIC,-fopenmp", path, "-o", path + ".so"});
   });

@@ -18,7 +18,19 @@ namespace {
 constexpr size_t max_length = 1000;
 
 /// C's, from the loosest.
-enum Precedence : std::uint8_t { either, both, bit_or, bit_xor, bit_and, equality, order, shift, term, factor, power };
+enum Precedence : std::uint8_t {
+  either,
+  both,
+  bit_or,
+  bit_xor,
+  bit_and,
+  equality,
+  order,
+  shift,
+  term,
+  factor,
+  power
+};
 
 struct Operator {
   std::string_view sign;
@@ -36,7 +48,8 @@ template <class Operation>
 double on_bits(double a, double b) {
   const auto has_bits = [](double x) { return std::abs(x) <= 0x1p53 && x == std::floor(x); };
   if (!has_bits(a) || !has_bits(b)) return std::nan("");
-  return static_cast<double>(Operation()(static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)));
+  return static_cast<double>(
+      Operation()(static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)));
 }
 
 // A sign stands before any other that it starts with.
@@ -65,9 +78,19 @@ constexpr auto operators = std::to_array<Operator>({
     {"%", factor, [](double a, double b) { return std::fmod(a, b); }},
 });
 
-constexpr auto type_sizes = std::to_array<std::pair<std::string_view, double>>(
-    {{"char", 1}, {"short", 2}, {"half", 2}, {"int", 4}, {"unsigned", 4}, {"unsigned int", 4}, {"float", 4},
-     {"long", 8}, {"long long", 8}, {"size_t", 8}, {"double", 8}, {"float2", 8}, {"float4", 16}});
+constexpr auto type_sizes = std::to_array<std::pair<std::string_view, double>>({{"char", 1},
+                                                                                {"short", 2},
+                                                                                {"half", 2},
+                                                                                {"int", 4},
+                                                                                {"unsigned", 4},
+                                                                                {"unsigned int", 4},
+                                                                                {"float", 4},
+                                                                                {"long", 8},
+                                                                                {"long long", 8},
+                                                                                {"size_t", 8},
+                                                                                {"double", 8},
+                                                                                {"float2", 8},
+                                                                                {"float4", 16}});
 
 /// CUDA's and Kernel Tuner's names for a launch's extents, as ours.
 std::string canonical(std::string_view name) {
@@ -136,7 +159,8 @@ class Parser {
       const Number right = binary(found->rank == power ? power : found->rank + 1);
       if (found->rank >= bit_or && found->rank <= bit_and && !(left.is_whole && right.is_whole))
         fail(fmt::format("'{}' needs whole numbers", found->sign));
-      left = {found->apply(left.value, right.value), found->rank < shift || (left.is_whole && right.is_whole)};
+      left = {found->apply(left.value, right.value),
+              found->rank < shift || (left.is_whole && right.is_whole)};
       if (found->sign == "/" && left.is_whole && ceilings_ == 0)
         left.value = std::trunc(left.value);
     }
@@ -167,8 +191,9 @@ class Parser {
     }
     const bool is_hex = take("0x") || take("0X");
     double value = 0;
-    const auto [end, status] = std::from_chars(rest_.begin(), rest_.end(), value,
-                                               is_hex ? std::chars_format::hex : std::chars_format::general);
+    const auto [end, status] =
+        std::from_chars(rest_.begin(), rest_.end(), value,
+                        is_hex ? std::chars_format::hex : std::chars_format::general);
     if (status != std::errc{}) fail("a number or a name is missing");
     const bool has_point = std::find(rest_.begin(), end, '.') != end;
     rest_ = {end, rest_.end()};

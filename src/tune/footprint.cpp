@@ -358,18 +358,21 @@ std::string certain_overrun(const ptx::Kernel& kernel, const Plan& plan, const B
   return fault;
 }
 
-std::optional<ptx::Arithmetic> arithmetic_of(const ptx::Kernel& kernel, const Plan& plan, const Binding& binding) {
+std::optional<ptx::Arithmetic> arithmetic_of(const ptx::Kernel& kernel, const Plan& plan,
+                                             const Binding& binding) {
   using ptx::Arithmetic;
   constexpr int samples = 4;
   const auto& [grid, block, shared_bytes] = binding.geometry;
   const ptx::Launch launch{kernel, parameter_values(plan, binding.variables), binding.geometry};
-  const auto threads = static_cast<double>(grid[0] * grid[1] * grid[2] * binding.geometry.threads());
+  const auto threads =
+      static_cast<double>(grid[0] * grid[1] * grid[2] * binding.geometry.threads());
   Arithmetic whole;
   for (int i = 0; i < samples; ++i) {
     const auto along = [&](int axis) { return grid[axis] * (2 * i + 1) / (2 * samples); };
     const auto one = ptx::count_arithmetic(launch, {along(0), along(1), along(2)}, {});
     if (!one) return std::nullopt;
-    for (const auto unit : {&Arithmetic::float32, &Arithmetic::float64, &Arithmetic::int32, &Arithmetic::int64})
+    for (const auto unit :
+         {&Arithmetic::float32, &Arithmetic::float64, &Arithmetic::int32, &Arithmetic::int64})
       whole.*unit += (*one).*unit * threads / samples;
   }
   return whole;

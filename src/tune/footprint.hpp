@@ -70,6 +70,7 @@ class Footprint {
 std::string certain_overrun(const ptx::Kernel& kernel, const Plan& plan, const Binding& binding);
 
 /// Of a whole launch, judged by a few of its threads. Empty where that cannot be known.
-std::optional<ptx::Arithmetic> arithmetic_of(const ptx::Kernel& kernel, const Plan& plan, const Binding& binding);
+std::optional<ptx::Arithmetic> arithmetic_of(const ptx::Kernel& kernel, const Plan& plan,
+                                             const Binding& binding);
 
 }  // namespace breakeven::tune

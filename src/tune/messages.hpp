@@ -49,7 +49,7 @@ struct Outcome {
   measure::Record record;
   int answer =
       -1;  ///< settings that agree have the same; -1 where none is needed, or none was kept
-  int64_t unwritten = 0;  ///< entries of the outputs
+  int64_t unwritten = 0;    ///< entries of the outputs
   bool is_trivial = false;  ///< they are all zeros or unwritten, so to agree on them proves nothing
 };
 

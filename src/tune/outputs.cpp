@@ -95,7 +95,9 @@ int64_t count_unwritten(const Outputs& outputs) {
 bool is_trivial(const Outputs& outputs) {
   for (const Array& output : outputs) {
     for (int64_t i = 0; !output.shape().empty() && i < output.shape()[0]; ++i) {
-      if (!measure::is_poison(output, i) && load_as<double>(output.view().data, output.dtype(), i) != 0) return false;
+      if (!measure::is_poison(output, i) &&
+          load_as<double>(output.view().data, output.dtype(), i) != 0)
+        return false;
     }
   }
   return true;

@@ -238,16 +238,19 @@ int64_t run_thread(const Launch& launch, const Index& block, const Index& thread
   return walk(launch, block, thread, most_steps, visit, [](const Path&) {});
 }
 
-std::optional<Arithmetic> count_arithmetic(const Launch& launch, const Index& block, const Index& thread) {
+std::optional<Arithmetic> count_arithmetic(const Launch& launch, const Index& block,
+                                           const Index& thread) {
   constexpr int64_t most_steps = 1'000'000;
   Arithmetic most;
   bool is_known = true;
   const auto finish = [&](const Path& path) {
     is_known = is_known && !path.loops_on_data;
-    for (const auto unit : {&Arithmetic::float32, &Arithmetic::float64, &Arithmetic::int32, &Arithmetic::int64})
+    for (const auto unit :
+         {&Arithmetic::float32, &Arithmetic::float64, &Arithmetic::int32, &Arithmetic::int64})
       most.*unit = greater(most.*unit, path.done.*unit);
   };
-  const int64_t steps = walk(launch, block, thread, most_steps, [](const Access&) { return true; }, finish);
+  const int64_t steps =
+      walk(launch, block, thread, most_steps, [](const Access&) { return true; }, finish);
   return is_known && steps < most_steps ? std::optional(most) : std::nullopt;
 }
 

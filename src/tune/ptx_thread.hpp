@@ -48,6 +48,7 @@ struct Arithmetic {
 };
 
 /// On a thread's longest path. Empty where data decide how often a loop turns, or it is very long.
-std::optional<Arithmetic> count_arithmetic(const Launch& launch, const Index& block, const Index& thread);
+std::optional<Arithmetic> count_arithmetic(const Launch& launch, const Index& block,
+                                           const Index& thread);
 
 }  // namespace breakeven::tune::ptx

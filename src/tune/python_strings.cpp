@@ -63,9 +63,8 @@ std::vector<EmbeddedCode> kernels_in_python(std::string_view script) {
         return prefix.find_first_of(letters) != std::string_view::npos;
       };
       line += static_cast<int>(std::ranges::count(before.substr(std::exchange(counted, at)), '\n'));
-      found.push_back({line,
-                       with_macros_for_placeholders(has("rR") ? std::string(body) : unescaped(body),
-                                                    has("fF"))});
+      found.push_back({line, with_macros_for_placeholders(
+                                 has("rR") ? std::string(body) : unescaped(body), has("fF"))});
     }
     at = end + quote.size();
   }

@@ -54,7 +54,8 @@ class Session {
     section = {.title = title_of(*kernel.function), .expects_faults = true};
     analysis->describe(section);
     if (has_gpu && !cuda::can_guard_memory(report.gpu))
-      section.notes.emplace_back("This GPU cannot put unmapped pages after a buffer, so an overrun may go unseen.");
+      section.notes.emplace_back(
+          "This GPU cannot put unmapped pages after a buffer, so an overrun may go unseen.");
 
     const Plan& plan = analysis->plan();
     worker->establish({{"task", "plan"}, {"plan", plan}});
@@ -126,8 +127,9 @@ Report list_kernels(const Request& request) {
                                          ? file.find("", true)
                                          : std::vector{file.find_one(request.kernel, true)};
   if (kernels.size() > most_listed)
-    throw ValueError(fmt::format("{} has {} kernels, and at most {} are compiled for a list; add --kernel NAME",
-                                 request.path, format_count(std::ssize(kernels)), most_listed));
+    throw ValueError(
+        fmt::format("{} has {} kernels, and at most {} are compiled for a list; add --kernel NAME",
+                    request.path, format_count(std::ssize(kernels)), most_listed));
   Report report{.is_listing = true, .sections = std::vector<Section>(kernels.size())};
   std::atomic<size_t> next = 0;
   std::atomic<size_t> broken = 0;
@@ -163,7 +165,8 @@ Report compare_kernel(const measure::Setup& setup, const Request& request) {
     if (!setting) return session.finish();
     section.notes.push_back(section.verdict);
   }
-  const bool is_checked = !session.tuner || std::ranges::any_of(section.groups[0].records, &measure::Record::verified);
+  const bool is_checked =
+      !session.tuner || std::ranges::any_of(section.groups[0].records, &measure::Record::verified);
   session.budget.begin("comparing");
   Json request_for{{"task", "compare"},
                    {"setting", *setting},
@@ -192,8 +195,10 @@ Report compare_kernel(const measure::Setup& setup, const Request& request) {
   if (!session.report.predicted_gpu.empty()) {
     section.notes.emplace_back(
         std::ranges::any_of(sides.groups[0].records, &measure::Record::is_best_case)
-          ? "The prediction is a best case: the kernel at the full speed of the GPU's memory and arithmetic."
-          : "A profile cannot predict a kernel that loops over memory, or as long as its data say.");
+            ? "The prediction is a best case: the kernel at the full speed of the GPU's memory and "
+              "arithmetic."
+            : "A profile cannot predict a kernel that loops over memory, or as long as its data "
+              "say.");
   }
 
   session.budget.begin("sweeping the size");

@@ -202,10 +202,9 @@ void Source::add_function(Item& item, size_t open, const std::string& scope, boo
   marked_line_ += static_cast<int>(std::count(std::exchange(marker_, place), place, '\n'));
   item.full_name = scope + std::string(tokens[name].text);
   require_short(item.full_name);
-  Function function{
-      item.full_name, marked_file_, marked_line_,
-      std::ranges::count(tokens.first(open), "__global__", &Token::text) > 0,
-      tokens[0] == "template"};
+  Function function{item.full_name, marked_file_, marked_line_,
+                    std::ranges::count(tokens.first(open), "__global__", &Token::text) > 0,
+                    tokens[0] == "template"};
   if (function.is_template)
     function.template_parameters = declared_in(tokens.subspan(2, closing(tokens, 1) - 2));
   function.parameters = declared_in(tokens.subspan(open + 1, closing(tokens, open) - open - 1));

@@ -7,9 +7,9 @@
 #include <set>
 
 #include <utility>
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "io/encoding.hpp"
-#include "core/files.hpp"
 #include "tune/tokens.hpp"
 
 namespace breakeven::tune {

@@ -152,7 +152,8 @@ std::vector<Tokens> split_at_commas(Tokens tokens) {
     const char mark = tokens[at].kind == Token::Kind::mark ? tokens[at].text[0] : ' ';
     const bool is_closing = mark == ')' || mark == ']' || mark == '}';
     if (mark == ',') commas.push_back(at);
-    if (mark == '(' || mark == '[' || mark == '{' || mark == '<') open.emplace_back(mark, commas.size());
+    if (mark == '(' || mark == '[' || mark == '{' || mark == '<')
+      open.emplace_back(mark, commas.size());
     // A '<' that nothing closes is a comparison.
     while (is_closing && !open.empty() && open.back().first == '<') open.pop_back();
     if (open.empty() || !(is_closing || (mark == '>' && open.back().first == '<'))) continue;

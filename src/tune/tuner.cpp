@@ -177,7 +177,9 @@ void Tuner::settle_agreement(measure::Section& section) {
         "Only one setting ran, so nothing has checked its result; --cpu or --expect would.");
   const bool is_trivial = best() && outcomes_.at(*best()).is_trivial;
   if (is_trivial)
-    section.notes.emplace_back("The outputs are all zeros or unwritten, so that the settings agree proves nothing; give the kernel its data with --arg, or add --cpu or --expect.");
+    section.notes.emplace_back(
+        "The outputs are all zeros or unwritten, so that the settings agree proves nothing; give "
+        "the kernel its data with --arg, or add --cpu or --expect.");
   for (Outcome& outcome : std::views::values(outcomes_)) {
     if (!outcome.record.has_time()) continue;
     outcome.record.fault = faults[outcome.answer];
@@ -213,11 +215,14 @@ void Tuner::race(double seconds) {
 
 std::string Tuner::verdict(const std::vector<Record>& records, measure::Section& section) {
   const Record* usual = nullptr;
-  if (const auto number = best() ? baseline() : std::nullopt; number && outcomes_.contains(*number)) {
+  if (const auto number = best() ? baseline() : std::nullopt;
+      number && outcomes_.contains(*number)) {
     const std::string name = describe(outcomes_.at(*number).record.launch.value());
-    usual = measure::fastest(records, [&](const Record& record) { return describe(record.launch.value()) == name; });
+    usual = measure::fastest(
+        records, [&](const Record& record) { return describe(record.launch.value()) == name; });
   }
-  const std::string text = fmt::format("For {}, {}", analysis_.plan().kernel, measure::launch_verdict(records, usual));
+  const std::string text =
+      fmt::format("For {}, {}", analysis_.plan().kernel, measure::launch_verdict(records, usual));
   if (!analysis_.is_guarded() && std::ranges::any_of(records, overruns)) {
     std::vector<std::string> safe;
     for (const Record& record : records) {
@@ -236,7 +241,8 @@ std::string Tuner::verdict(const std::vector<Record>& records, measure::Section&
                                         format_count(winning.unwritten)));
   section.launch_line = launch_line(program_, analysis_.plan(), winner().value());
   if (usual != nullptr && baseline() != best() && winning.record.verified) {
-    section.speed_ups.push_back(measure::speed_up(winning.record, *usual,
+    section.speed_ups.push_back(measure::speed_up(
+        winning.record, *usual,
         "the best setting against a block of " + format_extents(usual->launch.value().block)));
   }
   return fmt::format("{}. It takes {} and {} of shared memory, at {:.0f}% occupancy.", text,

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/files.hpp"
 #include "core/host_copy.hpp"
 #include "core/shape.hpp"
-#include "core/files.hpp"
 #include "measure/random_data.hpp"
 #include "measure/reference.hpp"
 #include "numeric/range.hpp"
@@ -174,7 +174,8 @@ measure::Workload UserJob::workload(const Setting& setting) {
   kernel.is_best_case = true;
   // One that loops over memory is limited by the caches, of which a profile says nothing.
   if (plan_.loops || !lab_.predicted_gpu()) return work;
-  const auto done = arithmetic_of(ptx::parse_kernel(read_file(setting.ptx), setting.entry), plan_, binding);
+  const auto done =
+      arithmetic_of(ptx::parse_kernel(read_file(setting.ptx), setting.entry), plan_, binding);
   if (!done) return work;
   kernel.predict = [bytes = work.blank.bytes, done = *done](const Rates& rates) {
     // Tensor cores double a card's float64 in products, and do nothing for other code.
@@ -244,7 +245,7 @@ const Outputs& UserJob::reference(const Setting& setting) {
       known[i] = computed[i];
       if (is_kept)
         write_file(path_of(i), {static_cast<const char*>(known[i].view().data),
-                                    static_cast<size_t>(byte_count(known[i]))});
+                                static_cast<size_t>(byte_count(known[i]))});
     }
   }
   return reference_.emplace(std::move(known));

@@ -76,5 +76,22 @@ TEST(Verdict, FollowsTheStartingPointThatWins) {
               HasSubstr("no launch or copies, against loop on one core"));
 }
 
+TEST(Verdict, ARatioWithinItsErrorIsTooCloseToCall) {
+  EXPECT_THAT(judged(1, 2, 9.95).verdict,
+              testing::AllOf(HasSubstr("too close to call"), Not(HasSubstr("worth"))));
+  EXPECT_THAT(judged(10.05, 20, 30).verdict, HasSubstr("too close to call"));
+  std::vector<Record> records = {timed("ours", Scope::all_cores, 10),
+                                 timed("ours", Scope::resident, 1),
+                                 timed("ours", Scope::ordinary, 8)};
+  for (const bool is_predicted : {false, true}) {
+    records[0].predicted = is_predicted;
+    Section section;
+    judge_variants(records, section);
+    EXPECT_THAT(section.verdict, HasSubstr(is_predicted ? "too close to call" : "is worth it"));
+    EXPECT_THAT(section.verdict, HasSubstr("as fast as ours on all cores"));
+    EXPECT_EQ(section.speed_ups.back().is_too_close, is_predicted);
+  }
+}
+
 }  // namespace
 }  // namespace breakeven::measure

@@ -60,6 +60,7 @@ std::vector<Record> raced(const std::vector<double>& means, std::mt19937& random
                           std::vector<int>& order) {
   std::vector<Trial> trials(means.size());
   for (int i = 0; i < std::ssize(means); ++i) {
+    trials[i].check = [] { return ""; };
     trials[i].run = [&, i] {
       order.push_back(i);
       return Sample{means[i] * std::normal_distribution<double>(1, 0.02)(random)};

@@ -24,8 +24,7 @@ Array read_all(std::string bytes, const ReadOptions& options) {
 /// What is read must be written, and read again with the same values.
 void check_round_trip(const Array& array, Format format) {
   const int64_t count = element_count(array.shape());
-  if (count == 0 || count > 4096 || array.shape().size() != 2 || array.dtype() == DType::uint64)
-    return;
+  if (count == 0 || count > 4096 || array.shape().size() != 2) return;
   std::string bytes;
   write_matrix(array, format, [&](std::string_view part) { bytes += part; });
   const Array again = read_all(bytes, {});
@@ -44,6 +43,7 @@ void fuzz(std::string_view target, uint8_t choices, std::string bytes) {
   if ((choices & 7) == 1 || (choices & 7) == 2) options.size_line = (choices & 1) != 0;
   if ((choices & 7) == 3 || (choices & 7) == 4) options.header = (choices & 1) != 0;
   if ((choices & 7) == 5 || (choices & 7) == 6) options.decimal = (choices & 1) != 0 ? '.' : ',';
+  if (choices >> 6 == 3) options.labels = options.empty_rows = (choices & 8) != 0;
   if (target == "npy") bytes.insert(0, npy_magic);
   if (target == "market") bytes.insert(0, "%%MatrixMarket matrix ");
   if (target == "gzip") bytes.insert(0, "\x1F\x8B");

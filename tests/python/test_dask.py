@@ -136,3 +136,15 @@ def test_memory_does_not_grow_with_the_chunks_along_k(client):
 
     few = peak_after(64)
     assert peak_after(640) - few < 20 * 8 * 10**6  # all 640 partial products would be 5 GB
+
+
+def test_float_sums_are_compensated_across_chunks():
+    values = da.from_array(np.array([1e16, 1, -1e16]), chunks=2)
+    assert bd.sum(values).compute() == 1
+
+
+def test_keepdims_over_an_empty_chunk():
+    values = da.from_array(np.arange(6.0).reshape(3, 2), chunks=((2, 0, 1), 2))
+    for axis in (None, 0, 1):
+        found = bd.sum(values, axis=axis, keepdims=True).compute()
+        np.testing.assert_array_equal(found, values.sum(axis, keepdims=True).compute(), strict=True)

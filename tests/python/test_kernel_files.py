@@ -189,3 +189,42 @@ def test_refusals(command, tmp_path, text, arguments, message):
 def test_what_is_neither_an_operation_nor_a_file(command):
     assert "neither a file nor one of add" in command("tune", "mul", status=2).stderr
     assert "your own kernel" in command("tune", "add", "--block", "64", status=2).stderr
+
+
+def test_the_named_kernel_is_the_one_that_is_analysed(tmp_path):
+    def kernel(name, length):
+        return (
+            f"__global__ void {name}(float* c, int n) {{ {I} if (i < n) c[{length} * i] = 1; }}\n"
+        )
+
+    (tmp_path / "k.cu").write_text(
+        f"""namespace v1 {{ {kernel("k", 2)} }} namespace v2 {{ {kernel("k", 3)} }}
+        inline namespace v3 {{ {kernel("reduce_optimized", 4)} }} {kernel("reduce", 5)} {kernel("k", 6)}
+        namespace a::b {{ {kernel("deep", 7)} }}"""
+    )
+    for name, length in [("v1::k", 2), ("v2::k", 3), ("reduce", 5), ("k", 6), ("b::deep", 7)]:
+        (section,) = be.kernels(tmp_path / "k.cu", kernel=name).sections
+        assert f"length {length}*n" in assumed(section)["c"]
+
+
+def test_macros_of_any_name_leave_our_code_alone():
+    names = "T R A I P E Count Type Tag code result arguments function call describe vector place"
+    macros = "".join(f"#define {name} 16\n" for name in names.split()) + "#define double float\n"
+    twin = "void twin(float* a, float* b, float* c, int n) { while (n--) c[n] = a[n] + b[n]; }"
+    (section,) = be.kernels(macros + ADD + twin, cpu="twin", define={"F": 1}).sections
+    assert section["verdict"].endswith("settings to try.")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("k.py", lambda: "".join(f"s = '__global__ void k{i}() {{}}'\n" for i in range(20_000)), "20,000 kernels"),
+        ("k.cu", lambda: "__global__ void k() {} " * 9 + "".join(f"__global__ void k{i}(int); __global__ void k{i}(int) {{}} " for i in range(50_000)), "50,001 kernels"),
+        ("k.cu", lambda: "namespace a {" * 100_000, "over 2048 characters"),
+        ("k.cu", lambda: f"__global__ void k(int {'n' * 10**6}) {{}}", "over 2048 characters"),
+        ("k.cu", lambda: "# " * 10**6 + "\nvoid f(" + "a<," * 10**6 + ");", "no __global__"),
+    ],
+)  # fmt: skip
+def test_huge_files_are_refused_at_once(command, tmp_path, name, text, message):
+    (tmp_path / name).write_text(text())
+    assert message in command("tune", name, "--list", status=2, timeout=60).stderr

@@ -1,0 +1,28 @@
+# Installs the licences of all that our binaries contain or carry. The texts are those of the very
+# packages that were built with, which conda keeps beside each one's files.
+function(install_notices destination)
+  set(packages cli11 eigen fast_float fmt inja libhwy libopenblas libzlib nlohmann_json onednn plotly
+      simdutf ${ARGN})
+  if(BREAKEVEN_CUDA)
+    list(APPEND packages cuda-cccl_linux-64 cuda-cudart-static_linux-64 cutlass)
+  endif()
+  cmake_path(GET FOUND_dnnl_h PARENT_PATH environment)
+  foreach(package IN LISTS packages)
+    file(GLOB record ${environment}/conda-meta/${package}-[0-9]*.json)
+    set(folder)
+    if(record)
+      file(READ ${record} record)
+      string(JSON folder GET "${record}" extracted_package_dir)
+    endif()
+    if(IS_DIRECTORY ${folder}/info/licenses)
+      install(DIRECTORY ${folder}/info/licenses/ DESTINATION ${destination}/${package})
+    else()
+      install(CODE "message(WARNING \"No licence of ${package} was found: add it before you pass this on.\")")
+    endif()
+  endforeach()
+  # The chart library has its own notice, in its first comment.
+  file(READ ${PLOTLY_JS} start LIMIT 1000)
+  string(REGEX REPLACE "\\*/.*" "*/\n" start "${start}")
+  file(WRITE ${PROJECT_BINARY_DIR}/plotly.js.txt "${start}")
+  install(FILES ${PROJECT_BINARY_DIR}/plotly.js.txt DESTINATION ${destination}/plotly)
+endfunction()
