@@ -73,14 +73,16 @@ void check_writable(nb::handle object, const char* operation) {
 }
 
 /// With no `data`, NumPy allocates.
-nb::object new_numpy(const Dims& shape, DType dtype, void* data, bool is_column_major) {
+nb::object new_numpy(const Dims& shape, DType dtype, void* data, bool is_column_major,
+                     const int64_t* byte_strides = nullptr) {
   constexpr std::array numbers = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,
                                   NPY_INT64,  NPY_UINT8,   NPY_UINT16, NPY_UINT32,
                                   NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
   const int flags =
       (is_column_major ? NPY_ARRAY_F_CONTIGUOUS : 0) | (data != nullptr ? NPY_ARRAY_WRITEABLE : 0);
   return checked(PyArray_New(&PyArray_Type, shape.size(), shape.begin(),
-                             numbers[static_cast<int>(dtype)], nullptr, data, 0, flags, nullptr));
+                             numbers[static_cast<int>(dtype)], byte_strides, data, 0, flags,
+                             nullptr));
 }
 
 char kind_of(DLDataType type) {
@@ -125,7 +127,9 @@ Dims dims_from(nb::handle dims) {
 }
 
 nb::object borrowed_numpy(const ConstView& view) {
-  return new_numpy(view.shape, view.dtype, const_cast<void*>(view.data), false);
+  Dims strides;
+  for (const int64_t stride : view.strides) strides.push_back(stride * size_of(view.dtype));
+  return new_numpy(view.shape, view.dtype, const_cast<void*>(view.data), false, strides.begin());
 }
 
 nb::object to_numpy(const Array& array, bool is_column_major) {

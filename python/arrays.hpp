@@ -21,7 +21,7 @@ Dims dims_from(nb::handle dims);
 /// A NumPy array that shares an array's host memory, and keeps it alive.
 nb::object to_numpy(const Array& array, bool is_column_major = false);
 
-/// For dense host memory in C order, which must outlive the array.
+/// For host memory, which must outlive the array.
 nb::object borrowed_numpy(const ConstView& view);
 
 /// Keeps a Python array alive, and shows it as a view.

@@ -22,16 +22,18 @@ using measure::Report;
 using measure::Setup;
 using Word = std::string_view;
 
-void run_numpy(const Call& call, const View& out) {
+void run_numpy(const Call& call, const View& out, int calls) {
   const WithGil lock;
   const nb::handle numpy = PyImport_AddModule("numpy");
   const nb::object first = borrowed_numpy(call.arrays[0]);
+  const nb::object result = borrowed_numpy(out);
   if (call.op == Op::sum)
-    return void(call_method(numpy, "sum", first, nb::none(), nb::none(), borrowed_numpy(out)));
+    return void(call_method(numpy, "sum", first, nb::none(), nb::none(), result));
   const nb::object second = call.op == Op::increment
                                 ? call_method(borrowed_numpy(call.by.view()), "item")
                                 : borrowed_numpy(call.arrays[1]);
-  call_method(numpy, call.op == Op::matmul ? "matmul" : "add", first, second, borrowed_numpy(out));
+  while (calls-- > 0)
+    call_method(numpy, call.op == Op::matmul ? "matmul" : "add", first, second, result);
 }
 
 const measure::Guest& numpy_guest() {

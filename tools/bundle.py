@@ -15,6 +15,7 @@ SOURCES = [
     "docs",
     "examples",
     "tests/python",
+    "tests/stored",
     "tools/test.sh",
     "pyproject.toml",
     "LICENSE",

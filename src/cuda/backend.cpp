@@ -1,6 +1,7 @@
 #include "core/threads.hpp"
 #include "cuda/context.hpp"
 #include "cuda/driver.hpp"
+#include "cuda/errata.hpp"
 
 namespace breakeven::cuda {
 namespace {
@@ -74,7 +75,7 @@ class CudaBackend final : public GpuBackend {
     std::array operands{a, b};
     Batch apart = batch;
     std::array<Buffer, 2> copies;
-    if (context_.cublas().errata().overreads_shared_operands) {
+    if (errata::overreads_shared_operands(usable_gpu(context_.index()).capability_major)) {
       copies = {set_apart(operands[0], apart.a_stride, batch.count),
                 set_apart(operands[1], apart.b_stride, batch.count)};
     }

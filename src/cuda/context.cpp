@@ -91,9 +91,7 @@ void Context::unlock() {
   mutex_.unlock();
 }
 
-Cublas& Context::cublas() {
-  return cublas_ ? *cublas_ : cublas_.emplace(stream_.get(), usable_gpu(index_).capability_major);
-}
+Cublas& Context::cublas() { return cublas_ ? *cublas_ : cublas_.emplace(stream_.get()); }
 
 Stager& Context::stager() { return stager_ ? *stager_ : stager_.emplace(index_); }
 

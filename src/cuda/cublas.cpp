@@ -8,6 +8,7 @@
 
 #include "backend/blas_layout.hpp"
 #include "core/settings.hpp"
+#include "cuda/errata.hpp"
 
 namespace breakeven::cuda {
 namespace {
@@ -53,7 +54,6 @@ struct Library {
   decltype(&cublasGetStatusString) describe = find<decltype(describe)>("cublasGetStatusString");
   decltype(&cublasSetPointerMode_v2) set_pointer_mode =
       find<decltype(set_pointer_mode)>("cublasSetPointerMode_v2");
-  decltype(&cublasGetVersion_v2) get_version = find<decltype(get_version)>("cublasGetVersion_v2");
   decltype(&cublasDotEx_64) dot = find<decltype(dot)>("cublasDotEx_64");
   GemmEx gemm = find<GemmEx>("cublasGemmEx");
   BatchedGemmEx batched_gemm = find<BatchedGemmEx>("cublasGemmStridedBatchedEx");
@@ -119,12 +119,9 @@ void dot(cublasHandle_t handle, const ConstMatrix& a, const ConstMatrix& b, cons
 
 }  // namespace
 
-Cublas::Cublas(cudaStream_t stream, int capability_major) {
+Cublas::Cublas(cudaStream_t stream) {
   check(library().create(&handle_), "starting");
   check(library().set_stream(handle_, stream), "starting");
-  int version = 0;
-  check(library().get_version(handle_, &version), "starting");
-  errata_ = Errata::of(version, capability_major);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library
@@ -132,7 +129,7 @@ Cublas::~Cublas() { library().destroy(handle_); }
 
 void Cublas::multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
                       bool accumulate, const Batch& batch) {
-  if (constexpr int64_t most = Errata::most_accumulated_lines;
+  if (constexpr int64_t most = errata::most_accumulated_lines;
       accumulate && greater(a.rows, b.rows) > most && lesser(a.rows, b.rows) == 1) {
     for (int64_t row = 0; row < a.rows; row += most) {
       for (int64_t col = 0; col < b.rows; col += most)

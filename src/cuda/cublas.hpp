@@ -4,7 +4,6 @@
 
 #include "backend/backend.hpp"
 #include "core/matrix.hpp"
-#include "cuda/errata.hpp"
 
 struct cublasContext;
 
@@ -13,7 +12,7 @@ namespace breakeven::cuda {
 /// cuBLAS on one stream. It is loaded on first use, so that breakeven starts without it.
 class Cublas {
  public:
-  Cublas(cudaStream_t stream, int capability_major);
+  explicit Cublas(cudaStream_t stream);
   ~Cublas();
   Cublas(const Cublas&) = delete;
   Cublas& operator=(const Cublas&) = delete;
@@ -22,10 +21,7 @@ class Cublas {
   void multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate,
                 const Batch& batch = {});
 
-  const Errata& errata() const { return errata_; }
-
  private:
-  Errata errata_;
   cublasContext* handle_ = nullptr;
 };
 

@@ -39,8 +39,8 @@ class Sweeper {
       // Each size is repeated for a fixed time, and only the rest of its cost grows.
       const double next = growth * greater(taken - each(), slowest);
       const bool is_late = clock_.seconds() + next > 0.8 * seconds_;
-      const bool is_overdue =
-          next > lesser(lab_.budget().left_at_most(), seconds_ + 1 - clock_.seconds());
+      const bool is_overdue = next > 0.03 && next > lesser(lab_.budget().left_at_most(),
+                                                           seconds_ + 1 - clock_.seconds());
       is_cut_short_ = is_late && size * sweep_.factor <= sweep_.last;
       if (is_late && records_.size() >= 3 && (is_overdue || !has_crossing_ahead(size, job))) return;
     }

@@ -80,8 +80,8 @@ double Lab::start_up(bool with_blas) {
 double Lab::ceiling(bool on_gpu, Rate rate) {
   if (on_gpu && predicted_) return predicted_->measured.rates.*rate;
   double& known = ceilings_[on_gpu ? 1 : 0].*rate;
-  const double needed = (rate == &Rates::memory && !on_gpu ? 1 : 0.4) * load_.slowdown();
-  if (known > 0 || budget_.left_at_most() < needed) return known;
+  const double needed = rate == &Rates::memory && !on_gpu ? 1.2 : 0.4;
+  if (known > 0 || budget_.left_at_most() < needed || (is_busy() && !on_gpu)) return known;
   const Location device = on_gpu ? gpu_.value() : Location::host();
   known = rate == &Rates::memory ? memory_rate(device, ceiling_rule, true)
                                  : measure_rate(device, rate, ceiling_rule);

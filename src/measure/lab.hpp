@@ -34,7 +34,7 @@ class Lab {
   /// Seconds, or 0 where something else had started CUDA.
   double start_up(bool with_blas);
 
-  /// Measured at the first call, or from the profile. 0 where no time is left to measure it.
+  /// Measured at the first call, or from the profile. 0 where there is no time or quiet for that.
   double ceiling(bool on_gpu, Rate rate);
   double link_ceiling();
 
@@ -45,7 +45,7 @@ class Lab {
   double estimated_ceiling(bool on_gpu, Rate rate) const;
 
   Budget& budget() { return budget_; }
-  bool is_busy() const { return load_.slowdown() > 1; }
+  bool is_busy() const { return load_.was_busy(); }
 
   /// Announces arrays that are to be made and checked.
   void expect_data(double bytes);

@@ -72,9 +72,7 @@ double lasting_lost_share() {
 
 LoadWatch::LoadWatch() : others_seconds_(others_seconds()), lost_at_start_(lasting_lost_share()) {}
 
-double LoadWatch::slowdown() const {
-  return lost_at_start_ > tolerated_share() ? 1 / greater(0.05, 1 - lost_at_start_) : 1;
-}
+bool LoadWatch::was_busy() const { return lost_at_start_ > tolerated_share(); }
 
 double LoadWatch::take() {
   // The counts advance in hundredths of a second.

@@ -18,8 +18,8 @@ class LoadWatch {
   /// to matter. Child processes count as ours once they have ended.
   double take();
 
-  /// How many times longer work takes than on a quiet machine, as last seen.
-  double slowdown() const;
+  /// When that was last looked at.
+  bool was_busy() const;
 
  private:
   Stopwatch clock_;

@@ -89,10 +89,16 @@ std::vector<Variant> variants_of(Lab& lab, const Problem& problem, bool is_rated
   if (has_blas)
     add(call_variant("OpenBLAS", Kind::all_cores, call, Location::host(), Method::native));
   if (problem.guest) {
+    const auto repeat = [call, guest = *problem.guest](Arrays arrays, int calls) {
+      guest.run(placed(call, arrays), arrays.back(), calls);
+    };
+    // Its BLAS's idle threads give up their turn on a busy core, unless the next call is there.
+    const bool has_bursts = has_blas && lab.is_busy() && work_of(problem.shape()) < 1e8;
+    const int calls = has_bursts ? 32 : 1;
     add({.name = problem.guest->name,
          .kind = has_blas ? Kind::all_cores : Kind::one_core,
-         .run = [call, guest = *problem.guest](
-                    Arrays arrays) { guest.run(placed(call, arrays), arrays.back()); },
+         .run = [repeat, calls](Arrays arrays) { repeat(arrays, calls); },
+         .calls = calls,
          .is_guest = true});
   }
   add_ours(Kind::all_cores, Location::host());

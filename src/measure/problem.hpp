@@ -16,10 +16,11 @@ struct TextbookLaunch {
   int per_thread = 1;  ///< 0 gives each thread a row of a product
 };
 
-/// Another library's way to do an operation on the CPU. It takes the inputs, then the result.
+/// Another library's way to do an operation on the CPU. It makes `calls` calls with nothing
+/// between.
 struct Guest {
   std::string name;
-  std::function<void(const Call& call, const View& out)> run;
+  std::function<void(const Call& call, const View& out, int calls)> run;
 };
 
 struct Problem {

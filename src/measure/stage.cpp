@@ -143,6 +143,7 @@ Trial Stage::trial(const Variant& variant, Scope scope) {
     Trial timed = trial(variant.name, scope, by_stopwatch([=] { run(given); }));
     if (variant.is_reference) timed.check = nullptr;
     if (!variant.is_guest) return timed;
+    timed.run = [all = timed.run, calls = variant.calls] { return Sample{all().seconds / calls}; };
     timed.prepare = [=, this](bool is_cold) {
       restore(scope);
       if (is_cold) empty_caches(scope, true);

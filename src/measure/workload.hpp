@@ -36,6 +36,7 @@ struct Variant {
   /// For a product: the unit that multiplies, and how often it does for each multiply-add.
   Rate unit = nullptr;
   int repeats = 1;
+  int calls = 1;              ///< of the job, in one run
   bool is_contender = false;  ///< it stands for its device in a sweep
   bool is_reference = false;  ///< the others are checked against it
   bool is_best_case = false;  ///< of `predict`

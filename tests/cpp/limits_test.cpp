@@ -1,6 +1,5 @@
 #include "core/cgroup.hpp"
 #include "core/files.hpp"
-#include "cuda/errata.hpp"
 #include "plan/rates.hpp"
 #include "support.hpp"
 
@@ -51,12 +50,6 @@ TEST(Cards, TuringWithoutTensorCoresIsRatedSo) {
   const Rates plain = estimate_rates(gpu);
   gpu.name = "Tesla T4";
   EXPECT_EQ(estimate_rates(gpu).int8, 4 * plain.int8);
-}
-
-TEST(Cards, ErrataFollowTheVersionAndTheCard) {
-  EXPECT_TRUE(cuda::Errata::of(130100, 9).has_faulty_split_k);
-  EXPECT_FALSE(cuda::Errata::of(130100, 8).has_faulty_split_k);
-  EXPECT_TRUE(cuda::Errata::of(130100, 12).overreads_shared_operands);
 }
 
 }  // namespace

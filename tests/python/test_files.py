@@ -209,7 +209,7 @@ MARKET = "%%MatrixMarket matrix "
         ("# name: a\n# type: int32 matrix\n# ndims: 2\n 1 2\n 5\n 6\n", "Octave's"),
         (b"PK\x03\x04", "xlsx"),
         (b"1\x002\x00", "neither text"),
-        (gzip.compress(b"1 2 3" * 99)[:-9], "cut short"),
+        (gzip.compress(b"1 2 3" * 99, mtime=0)[:-9], "cut short"),
         (npy(np.ones(3, complex)), "complex"),
         (npy(np.array([None])), "objects"),
         (npy(np.zeros(2, "i4,f4")), "structured"),

@@ -199,12 +199,12 @@ def test_the_named_kernel_is_the_one_that_is_analysed(tmp_path):
 
     (tmp_path / "k.cu").write_text(
         f"""namespace v1 {{ {kernel("k", 2)} }} namespace v2 {{ {kernel("k", 3)} }}
-        inline namespace v3 {{ {kernel("reduce_optimized", 4)} }} {kernel("reduce", 5)} {kernel("k", 6)}
-        namespace a::b {{ {kernel("deep", 7)} }}"""
+        inline namespace v3 {{ {kernel("reduce_optimized", 4)} }} {kernel("reduce", 8)} {kernel("k", 1)}
+        namespace a::b {{ {kernel("deep", 16)} }}"""
     )
-    for name, length in [("v1::k", 2), ("v2::k", 3), ("reduce", 5), ("k", 6), ("b::deep", 7)]:
+    for name, length in [("v1::k", 2), ("v2::k", 3), ("reduce", 8), ("k", 1), ("b::deep", 16)]:
         (section,) = be.kernels(tmp_path / "k.cu", kernel=name).sections
-        assert f"length {length}*n" in assumed(section)["c"]
+        assert assumed(section)["c"] == f"out, length {length}*n".replace(" 1*", " ")
 
 
 def test_macros_of_any_name_leave_our_code_alone():

@@ -23,8 +23,8 @@ PRODUCTS = """
 )
 def test_the_settings_of_openmp_change_nothing(setting):
     cpu = be.devices().cpu
-    cores, threads, started = map(int, run_python(PRODUCTS, **setting).split())
-    assert (cores, threads) == (cpu.cores, cpu.threads)
+    cores, threads, started = map(int, run_python(PRODUCTS, OMP_NUM_THREADS="", **setting).split())
+    assert cores == threads == cpu.cores
     assert started < threads
 
 

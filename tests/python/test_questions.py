@@ -8,6 +8,7 @@ import pty
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import breakeven as be
 import numpy as np
@@ -231,6 +232,7 @@ def test_the_page_draws_its_charts_offline(command, tmp_path):
     page = re.sub(r"<script>.*?</script>", "", done.stdout, flags=re.DOTALL)
     assert page.index('class="verdict') < page.index("<svg") < page.index("<table")
     assert page.count('class="js-plotly-plot"') == 2
+    assert len(re.findall(r"<text[^>]*>\d+[nµm]?s<", page)) >= 4
     for words in ("Time against size", "GPU, pinned memory (predicted)", "whole trip"):
         assert re.search(rf"<text[^>]*>{re.escape(words)}", page)
 
@@ -255,3 +257,19 @@ def test_the_page_draws_its_charts_offline(command, tmp_path):
 )
 def test_bad_arguments(command, arguments, message):
     assert message in command(*arguments, status=2).stderr
+
+
+def test_reports_keep_every_field_of_schema_one():
+    def fields(tree, path=""):
+        if isinstance(tree, list):
+            return {field for each in tree for field in fields(each, path)}
+        if not isinstance(tree, dict):
+            return {path}
+        return {field for key, each in tree.items() for field in fields(each, f"{path}.{key}")}
+
+    stored = json.loads((Path(__file__).parents[1] / "stored/report-1.json").read_text())
+    report = be.compare("add", size=1e4, profile="h100", budget=1)
+    kept = fields({"results": report.results, "sections": report.sections})
+    lost = fields({name: stored[name] for name in ("results", "sections")}) - kept
+    # The stored one is of a user's kernel.
+    assert all(re.search("launch|assumed|rank", field) for field in lost)

@@ -14,12 +14,16 @@ const PHASES = { upload: "#0b66c2", compute: "#0a9a6c", download: "#d9660a" };
 const timeAxis = (more) => ({ tickformat: "~s", ticksuffix: "s", hoverformat: ".3s", ...more });
 
 // Plotly's own ticks leave a short logarithmic axis with no numbers, or with bare digits.
-function logAxis(values, room = 1.25) {
+function logAxis(values, unit, room = 1.25) {
   const [low, high] = [Math.min(...values) / room, Math.max(...values) * room].map(Math.log10);
   const steps = high - low > 3 ? [1] : high - low > 1 ? [1, 2, 5] : [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8];
   const tickvals = [];
   for (let power = Math.floor(low); power <= high; power++) tickvals.push(...steps.map((step) => step * 10 ** power));
-  return { type: "log", range: [low, high], tickvals, tickformat: "~s" };
+  const label = (value) => {
+    const group = Math.min(unit ? 0 : 4, Math.max(-3, Math.floor(Math.log10(value) / 3 + 1e-9)));
+    return Number((value / 1000 ** group).toPrecision(2)) + ["n", "µ", "m", "", "k", "M", "G", "T"][group + 3] + unit;
+  };
+  return { type: "log", range: [low, high], tickvals, ticktext: tickvals.map(label) };
 }
 
 // Plotly reads tags in its labels.
@@ -52,8 +56,8 @@ function sizeChart(section, results) {
     fillcolor: SCOPES[found.from][1], opacity: 0.18, line: { width: 0 },
   }));
   const title = "Time against size" + (shapes.length ? "; bands mark where the GPU starts to win" : "");
-  const xaxis = { ...logAxis(results.map((result) => result.size)), title: { text: plain(section.size_unit) } };
-  return [title, traces, { shapes, xaxis, yaxis: timeAxis(logAxis(results.flatMap(({ seconds }) => [seconds.low, seconds.high]))) }];
+  const xaxis = { ...logAxis(results.map((result) => result.size), ""), title: { text: plain(section.size_unit) } };
+  return [title, traces, { shapes, xaxis, yaxis: timeAxis(logAxis(results.flatMap(({ seconds }) => [seconds.low, seconds.high]), "s")) }];
 }
 
 // Phases differ by factors of thousands, so they stand side by side on a logarithmic axis.
@@ -74,7 +78,7 @@ function phaseChart(title, results) {
     },
   ];
   if (!trips.length) return [];
-  const xaxis = timeAxis(logAxis(traces.flatMap((trace) => trace.x), 2.5));
+  const xaxis = timeAxis(logAxis(traces.flatMap((trace) => trace.x), "s", 2.5));
   return [[`Phases: ${title}`, traces, { barmode: "overlay", xaxis, yaxis: { autorange: "reversed", automargin: true } }]];
 }
 
