@@ -82,10 +82,15 @@ void multiply_block(const ConstMatrix& a, const ConstMatrix& b, const Matrix& ou
                              a.cols, 1, a.at<Float>(0, 0), a_layout.leading, beta,
                              out.at<Float>(0, 0), out.row_stride);
   }
-  Blas<Float>::gemm(CblasRowMajor, transposed_if(!a_layout.row_major),
-                    transposed_if(b_layout.row_major), a.rows, b.rows, a.cols, 1, a.at<Float>(0, 0),
-                    a_layout.leading, b.at<Float>(0, 0), b_layout.leading, beta,
-                    out.at<Float>(0, 0), out.row_stride);
+  // OpenBLAS sums a small product in one long chain, and a large one in parts, which errs less.
+  const int64_t part = a.rows * b.rows * a.cols <= 1'000'000 ? 256 : a.cols;
+  for (int64_t done = 0; done < a.cols; done += part) {
+    Blas<Float>::gemm(CblasRowMajor, transposed_if(!a_layout.row_major),
+                      transposed_if(b_layout.row_major), a.rows, b.rows,
+                      lesser(part, a.cols - done), 1, a.at<Float>(0, done), a_layout.leading,
+                      b.at<Float>(0, done), b_layout.leading, done == 0 ? beta : 1,
+                      out.at<Float>(0, 0), out.row_stride);
+  }
 }
 
 template <class Float>

@@ -123,7 +123,7 @@ void Lab::expect_data(double bytes) {
       seconds_for([] { random_array({sample / 4}, DType::float32, 1, Fill::small); });
   // A GPU's side has pinned copies too.
   budget_.expect(
-      seconds * bytes / sample * (gpu_ ? 4 : 1.5),
+      seconds * bytes / sample * (gpu_ ? 4 : 2.5),
       fmt::format("making and checking {} of data", format_bytes(static_cast<int64_t>(bytes))));
 }
 

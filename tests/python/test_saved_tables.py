@@ -1,4 +1,4 @@
-"""Random tables, saved as pandas, R, savetxt and spreadsheets do, give their values or a question."""
+"""Random tables, saved as pandas, R, savetxt and spreadsheets do: their values, or a question."""
 
 import csv
 import io
@@ -15,7 +15,8 @@ pandas = pytest.importorskip("pandas")
 WORDS = ["price", "x", "Höhe", "qty", "V1", "rate", "total", "alpha_2"]
 LABELS = [
     "a", "New York", "Paris, TX", "% share", "#5", "# of items", "// b", "a;b", 'say "hi"', "x # y",
-    "2024-01-05", "06.01.2024", "Sample 1", "18-24", "1st", "東京", "two\nlines", "it's", "-", "a\tb",
+    "2024-01-05", "06.01.2024", "Sample 1", "18-24", "1st", "東京", "two\nlines", "it's", "-",
+    "a\tb",
 ]  # fmt: skip
 NUMBER_LIKE_LABELS = ["7", "1e3", "NA", "5%", "True", "1,5"]
 
