@@ -15,21 +15,25 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror=switch;-Wno-missing-field-initializers>")
 
 include(cmake/requirements.cmake)
-add_library(older_libstdcxx OBJECT cmake/older_libstdcxx.cpp)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(cli)
 if(BREAKEVEN_PYTHON)
+  find_package(Python 3.12 REQUIRED
+    COMPONENTS Interpreter Development.Module Development.SABIModule NumPy)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
   add_subdirectory(python)
 endif()
 if(BREAKEVEN_TESTS)
   enable_testing()
-  add_subdirectory(tests/cpp)
+  add_subdirectory(tests)
   add_library(from_cpp MODULE bench/from_cpp.cpp)
   target_link_libraries(from_cpp PRIVATE breakeven)
 endif()

@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - gxx_linux-64=13.4.0
+  - gxx_linux-64=12.4.0  # its programs run beside the libstdc++ of Ubuntu 22.04 and Debian 12
   - sysroot_linux-64=2.28
   - cuda-version=13.0
   - cuda-nvcc=13.0.88
@@ -18,7 +18,6 @@ dependencies:
   - pip=26.2.1
   - nanobind=2.12.0
   - libhwy=1.4.0
-  - onednn=3.13.4=threadpool*
   - openblas=0.3.34=pthreads*
   - cli11=2.7.2
   - fmt=12.2.0

@@ -10,6 +10,7 @@ SUITES = [
     "integers",
     "floats",
     "wide",
+    "kernels",
     "arrays",
     "transfers",
     "auto",

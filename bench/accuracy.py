@@ -6,7 +6,7 @@ from pathlib import Path
 
 import breakeven as be
 import numpy as np
-from breakeven._core import _overruled_matmul
+from stand_in_hardware import steered_matmul
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/python"))
 families = importlib.import_module("float_families")
@@ -20,7 +20,7 @@ def table(device: str) -> None:
         for dtype in ("float32", "float64"):
             a, b = families.make(family, np.random.default_rng(), shape, dtype)
             reference = families.Reference(a, b)
-            result, why = _overruled_matmul(a, b, device=device, scheme="residues")
+            result, why = steered_matmul(a, b, device=device, scheme="residues")
             native = reference.error(be.matmul(a, b, device=device, method="native"))
             engine = f"{why.int8_products:2} {reference.error(result):6.2f}"
             cells.append(f"{engine if why.int8_products else 'refused':>9} {native:6.2f}")

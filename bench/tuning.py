@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from breakeven._core import _replay_search
 from harness import report
+from stand_in_hardware import replay_search
 
 ROOT = Path(__file__).parents[1]
 # Its best single strategy over the same files, median of 31 starts.
@@ -95,7 +95,7 @@ def on_cpu() -> None:
         Path(os.environ.get("BREAKEVEN_T4", ROOT.parent / "shared/data/tuning")).glob("*.json*")
     ):
         points, times = read_t4(path)
-        replay = partial(_replay_search, points, times, 1.05 * min(filter(None, times)))
+        replay = partial(replay_search, points, times, 1.05 * min(filter(None, times)))
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             ours = statistics.median(pool.map(replay, range(101)))
         theirs = KERNEL_TUNER.get(path.name.split("_T4")[0])

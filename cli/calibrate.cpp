@@ -4,7 +4,7 @@
 
 #include "commands.hpp"
 #include "core/files.hpp"
-#include "ops/machine.hpp"
+#include "ops/hardware.hpp"
 #include "report/terminal.hpp"
 
 namespace breakeven::cli {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "ops/call.hpp"
+#include <breakeven/call.hpp>
+#include <breakeven/questions.hpp>
 #include "reports.hpp"
-#include "tune/request.hpp"
 
 namespace breakeven::cli {
 
@@ -62,7 +62,7 @@ struct QuestionArguments {
   std::vector<int> streams;
   std::string wait;
   bool lists = false;
-  tune::Request kernel;
+  KernelFile kernel;
   bool has_kernel_flags = false;
   CallArguments call;
   ReportArguments report;

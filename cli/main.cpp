@@ -56,27 +56,23 @@ void add_call_options(CLI::App& command, CallArguments& arguments, const char* d
 }
 
 void add_operations(CLI::App& app, OperationArguments& arguments, int& status) {
-  const auto add = [&](Op op, const char* help, const char* files_help) -> CLI::App& {
-    CLI::App& command = *app.add_subcommand(name_of(op), help)->group("Operations");
-    add_word(command, "files", arguments.files, "FILE", files_help);
+  for (const Op op : all_ops()) {
+    CLI::App& command =
+        *app.add_subcommand(name_of(op), traits_of(op).summary)->group("Operations");
+    add_word(command, "files", arguments.files, "FILE", traits_of(op).files);
     add_word(command, "-o,--output", arguments.output, "FILE",
              "Where the result goes (- is standard output)");
     add_call_options(command, arguments.call, "The result's type, such as int32 or float32");
     command.add_flag("--explain", arguments.explain,
-                     "Say which device and scheme were chosen, and why");
+                     "Say which device, scheme and kernel ran, and why");
     command.add_flag("--compare", arguments.compare, "Run on both devices, verify, and time them");
     add_report_options(command, arguments.report);
     command.callback([&, op] { status = run_operation(op, arguments); });
-    return command;
-  };
-  add(Op::matmul, "Multiply two matrices",
-      "A and B. With none, matrix_A.txt times matrix_B.txt goes to result.txt");
-  add(Op::add, "Add two matrices", "A and B");
-  add_word(add(Op::increment, "Add a number to every entry",
-               "A, which stays as it is unless -o names it"),
-           "--by", arguments.by, "N", "The number to add (1)");
-  add_word(add(Op::sum, "Sum the entries", "A"), "--axis", arguments.axis, "N",
-           "0 sums each column, and 1 each row");
+    if (traits_of(op).takes_number)
+      add_word(command, "--by", arguments.by, "N", "The number to add (1)");
+    if (is_reduction(op))
+      add_word(command, "--axis", arguments.axis, "N", "0 sums each column, and 1 each row");
+  }
 
   CLI::App& convert =
       *app.add_subcommand("convert", "Write a matrix in the format of -o's extension")
@@ -93,7 +89,7 @@ void add_operations(CLI::App& app, OperationArguments& arguments, int& status) {
 }
 
 void add_kernel_options(CLI::App& command, QuestionArguments& arguments) {
-  tune::Request& kernel = arguments.kernel;
+  KernelFile& kernel = arguments.kernel;
   const auto add = [&](const char* name, auto& value, const char* words, const char* help) {
     return add_word(command, name, value, words, help)
         ->group("Your own kernel")

@@ -29,7 +29,7 @@ void deliver(const Array& result, const std::string& output) {
 
 /// With no files, matmul takes those of the classic exercise.
 OperationArguments with_defaults(Op op, OperationArguments arguments) {
-  if (op != Op::matmul || !arguments.files.empty()) return arguments;
+  if (!is_product(op) || !arguments.files.empty()) return arguments;
   arguments.files = {"matrix_A.txt", "matrix_B.txt"};
   if (arguments.output.empty()) arguments.output = "result.txt";
   arguments.call.is_strict = arguments.call.size_line != false;
@@ -47,8 +47,8 @@ void check_outputs(const OperationArguments& arguments) {
   report.check(others);
 }
 
-measure::Report compare_sides(const Call& call, const ReportArguments& arguments) {
-  measure::Setup setup = setup_with_progress(arguments);
+Report compare_sides(const Call& call, const ReportArguments& arguments) {
+  Setup setup = setup_with_progress(arguments);
   if (call.options.device && call.options.device->is_gpu()) setup.device = call.options.device;
   return measure::compare_sides(setup, call);
 }
@@ -114,7 +114,7 @@ int run_operation(Op op, const OperationArguments& given) {
   format.check(call.result().shape);
 
   // First, so that it is the one to start CUDA, and can time that.
-  std::optional<measure::Report> comparison;
+  std::optional<Report> comparison;
   if (arguments.compare) comparison = compare_sides(call, arguments.report);
 
   Explanation explanation;

@@ -6,9 +6,9 @@
 namespace breakeven::cli {
 namespace {
 
-measure::Setup setup_of(const QuestionArguments& arguments) {
+Setup setup_of(const QuestionArguments& arguments) {
   const Device device = parse_device(arguments.call.device);
-  measure::Setup setup = setup_with_progress(arguments.report);
+  Setup setup = setup_with_progress(arguments.report);
   setup.device = device;
   setup.profile = arguments.profile;
   return setup;
@@ -19,8 +19,7 @@ int ask(const QuestionArguments& arguments, Op op, const std::vector<std::string
         const auto& answer) {
   if (arguments.has_kernel_flags)
     throw ValueError("flags such as --block and --list are for a file with your own kernel");
-  measure::Question question{{.op = op, .options = arguments.call.options()},
-                             measure::Size::parse(arguments.size)};
+  Operation question{{.op = op, .options = arguments.call.options()}, Size::parse(arguments.size)};
   std::vector<std::string> inputs = files;
   std::erase(inputs, "-");
   if (!arguments.profile.empty()) inputs.push_back(arguments.profile);
@@ -28,30 +27,29 @@ int ask(const QuestionArguments& arguments, Op op, const std::vector<std::string
   const std::vector<Array> arrays =
       files.empty() ? std::vector<Array>() : arguments.call.load(op, files);
   question.call.arrays.assign(arrays.begin(), arrays.end());
-  const measure::Report report = answer(setup_of(arguments), question);
+  const Report report = answer(question, setup_of(arguments));
   return publish(report, arguments.report);
 }
 
 int ask_about_kernel(const QuestionArguments& arguments, const auto& answer) {
-  tune::Request request = arguments.kernel;
+  KernelFile request = arguments.kernel;
   request.path = arguments.words[0];
-  request.size = measure::Size::parse(arguments.size);
+  request.size = Size::parse(arguments.size);
   if (arguments.words.size() > 1)
     throw ValueError(fmt::format(
         "'{}' is not an operation, and a kernel's data is given by --arg NAME=FILE", request.path));
   if (!arguments.call.dtype.empty())
     throw ValueError("a kernel's types come from its source, so --dtype does not apply");
   arguments.report.check({request.path == "-" ? "" : request.path});
-  const measure::Report report =
-      arguments.lists ? tune::list_kernels(request) : answer(setup_of(arguments), request);
+  const Report report =
+      arguments.lists ? list_kernels(request) : answer(request, setup_of(arguments));
   return publish(report, arguments.report);
 }
 
-int ask_about_words(const QuestionArguments& arguments, const auto& about_operation,
-                    const auto& about_kernel) {
-  if (!is_op(arguments.words[0])) return ask_about_kernel(arguments, about_kernel);
+int ask_about_words(const QuestionArguments& arguments, const auto& answer) {
+  if (!is_op(arguments.words[0])) return ask_about_kernel(arguments, answer);
   return ask(arguments, parse_op(arguments.words[0]),
-             {arguments.words.begin() + 1, arguments.words.end()}, about_operation);
+             {arguments.words.begin() + 1, arguments.words.end()}, answer);
 }
 
 }  // namespace
@@ -60,14 +58,15 @@ int run_compare(const QuestionArguments& arguments) {
   if (!arguments.words.empty()) {
     if (arguments.experiment != 0)
       throw ValueError("give either --experiment or something to compare, not both");
-    return ask_about_words(arguments, measure::compare, tune::compare_kernel);
+    return ask_about_words(
+        arguments, [](const auto& what, const Setup& setup) { return compare(what, setup); });
   }
   if (!arguments.size.empty() || !arguments.call.dtype.empty()) {
     throw ValueError(
         "the experiments have their own sizes and types; name an operation, as in `compare add "
         "--size 1e6`");
   }
-  return ask(arguments, Op::add, {}, [&](const measure::Setup& setup, const auto&) {
+  return ask(arguments, Op::add, {}, [&](const auto&, const Setup& setup) {
     return measure::experiments(setup, arguments.experiment);
   });
 }
@@ -77,13 +76,14 @@ int run_streams(const QuestionArguments& arguments) {
   if (!arguments.streams.empty()) choices.counts = arguments.streams;
   if (!arguments.wait.empty()) choices.wait = measure::parse_wait(arguments.wait);
   return ask(arguments, Op::add, arguments.words,
-             [&](const measure::Setup& setup, const measure::Question& question) {
-               return measure::streams(setup, question, choices);
+             [&](const Operation& question, const Setup& setup) {
+               return measure::streams(question, setup, choices);
              });
 }
 
 int run_tune(const QuestionArguments& arguments) {
-  return ask_about_words(arguments, measure::tune, tune::tune_kernel);
+  return ask_about_words(arguments,
+                         [](const auto& what, const Setup& setup) { return tune(what, setup); });
 }
 
 }  // namespace breakeven::cli

@@ -9,8 +9,6 @@
 #include <utility>
 #include "commands.hpp"
 #include "core/files.hpp"
-#include "report/csv.hpp"
-#include "report/html.hpp"
 #include "report/json.hpp"
 #include "report/terminal.hpp"
 
@@ -65,7 +63,7 @@ void ReportArguments::check(std::vector<std::string> others) const {
   }
 }
 
-measure::Setup setup_with_progress(const ReportArguments& arguments) {
+Setup setup_with_progress(const ReportArguments& arguments) {
   // A second Ctrl-C ends the program at once.
   struct sigaction action{};
   action.sa_handler = [](int) { is_interrupted = 1; };
@@ -86,15 +84,15 @@ measure::Setup setup_with_progress(const ReportArguments& arguments) {
               }};
 }
 
-int publish(const measure::Report& report, const ReportArguments& arguments, bool is_stdout_taken,
+int publish(const Report& report, const ReportArguments& arguments, bool is_stdout_taken,
             const Explanation* explanation) {
   const auto& [json, csv, html, budget] = arguments;
   FILE* stream = is_stdout_taken || json == "-" || csv == "-" || html == "-" ? stderr : stdout;
   fmt::print(stream, "{}",
              report::to_text(report, is_terminal(stream) && std::getenv("NO_COLOR") == nullptr));
   if (!json.empty()) write_file(json, report::to_json(report, explanation));
-  if (!csv.empty()) write_file(csv, report::to_csv(report));
-  if (!html.empty()) write_file(html, report::to_html(report));
+  if (!csv.empty()) write_file(csv, report.csv());
+  if (!html.empty()) write_file(html, report.html());
   return report.has_failed() ? exit_failed : 0;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "measure/lab.hpp"
+#include <breakeven/questions.hpp>
 
 namespace breakeven::cli {
 
@@ -23,11 +23,11 @@ struct ReportArguments {
 struct Interrupted {};
 
 /// Shows a bar on standard error, if that is a terminal, for as long as the setup or a copy lives.
-measure::Setup setup_with_progress(const ReportArguments& arguments);
+Setup setup_with_progress(const ReportArguments& arguments);
 
 /// Prints the tables, on standard error where standard output is taken, and writes the files.
 /// Returns the exit status.
-int publish(const measure::Report& report, const ReportArguments& arguments,
-            bool is_stdout_taken = false, const Explanation* explanation = nullptr);
+int publish(const Report& report, const ReportArguments& arguments, bool is_stdout_taken = false,
+            const Explanation* explanation = nullptr);
 
 }  // namespace breakeven::cli

@@ -1,12 +1,12 @@
 # Installs the licences of all that our binaries contain or carry. The texts are those of the very
 # packages that were built with, which conda keeps beside each one's files.
 function(install_notices destination)
-  set(packages cli11 eigen fast_float fmt inja libhwy libopenblas libzlib nlohmann_json onednn plotly
+  set(packages cli11 eigen fast_float fmt inja libhwy libopenblas libzlib nlohmann_json plotly
       simdutf ${ARGN})
   if(BREAKEVEN_CUDA)
     list(APPEND packages cuda-cccl_linux-64 cuda-cudart-static_linux-64 cutlass)
   endif()
-  cmake_path(GET FOUND_dnnl_h PARENT_PATH environment)
+  cmake_path(GET FOUND_simdutf_h PARENT_PATH environment)
   foreach(package IN LISTS packages)
     file(GLOB record ${environment}/conda-meta/${package}-[0-9]*.json)
     set(folder)

@@ -1,6 +1,6 @@
 # Names everything that is missing at once, where find_package would stop at the first.
 set(missing)
-set(headers fmt/format.h nlohmann/json.hpp hwy/highway.h fast_float/fast_float.h dnnl.h
+set(headers fmt/format.h nlohmann/json.hpp hwy/highway.h fast_float/fast_float.h
     cblas.h CLI/CLI.hpp inja/inja.hpp simdutf.h zlib.h Eigen/Core dlpack/dlpack.h)
 if(BREAKEVEN_CUDA)
   list(APPEND headers cute/tensor.hpp)
@@ -19,8 +19,8 @@ if(BREAKEVEN_CUDA)
     list(APPEND missing "nvcc (or set BREAKEVEN_CUDA=OFF)")
   endif()
 endif()
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  list(APPEND missing "g++ 13 or newer")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  list(APPEND missing "g++ 12 or newer")
 endif()
 if(missing)
   list(JOIN missing ", " missing)

@@ -1,13 +1,15 @@
-find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule NumPy)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind CONFIG REQUIRED)
 find_package(dlpack REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_core PRIVATE breakeven_internal dlpack::dlpack)
-target_include_directories(_core SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
+  devices.cpp files.cpp module.cpp operations.cpp questions.cpp totals.cpp)
+
+# From Python's objects to a call, which the tests' module needs too.
+add_library(python_calls STATIC arrays.cpp call.cpp gil.cpp scalars.cpp)
+set_target_properties(python_calls PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(python_calls PUBLIC breakeven_internal dlpack::dlpack nanobind-static-abi3)
+target_include_directories(python_calls INTERFACE .)
+target_include_directories(python_calls SYSTEM PUBLIC ${Python_NumPy_INCLUDE_DIRS})
+target_link_libraries(_core PRIVATE python_calls)
 
 # build/python is importable: the module, beside links to the package's sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/breakeven)

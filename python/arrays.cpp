@@ -34,19 +34,9 @@ nb::handle matrix_type;
       operation, nb::str(dtype).c_str()));
 }
 
-/// `kind` is NumPy's letter.
-std::optional<DType> dtype_by_kind(char kind, int64_t bytes) {
-  if (kind == 'b') return DType::boolean;
-  if ((kind == 'i' || kind == 'u') && bytes > 0 && bytes <= 8) {
-    return integer_dtype(static_cast<int>(bytes), kind == 'i');
-  }
-  if (kind == 'f' && bytes == 4) return DType::float32;
-  if (kind == 'f' && bytes == 8) return DType::float64;
-  return std::nullopt;
-}
-
 DType dtype_of_descr(PyArray_Descr* descr, const char* operation) {
-  if (const auto dtype = dtype_by_kind(descr->kind, PyDataType_ELSIZE(descr))) return *dtype;
+  if (const auto dtype = find_dtype(static_cast<DTypeKind>(descr->kind), PyDataType_ELSIZE(descr)))
+    return *dtype;
   refuse_dtype(reinterpret_cast<PyObject*>(descr), operation);
 }
 
@@ -78,6 +68,7 @@ nb::object new_numpy(const Dims& shape, DType dtype, void* data, bool is_column_
   constexpr std::array numbers = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,
                                   NPY_INT64,  NPY_UINT8,   NPY_UINT16, NPY_UINT32,
                                   NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
+  static_assert(numbers.size() == all_dtypes.size());
   const int flags =
       (is_column_major ? NPY_ARRAY_F_CONTIGUOUS : 0) | (data != nullptr ? NPY_ARRAY_WRITEABLE : 0);
   return checked(PyArray_New(&PyArray_Type, shape.size(), shape.begin(),
@@ -85,13 +76,13 @@ nb::object new_numpy(const Dims& shape, DType dtype, void* data, bool is_column_
                              nullptr));
 }
 
-char kind_of(DLDataType type) {
+DTypeKind kind_of(DLDataType type) {
   switch (type.code) {
-    case kDLBool: return 'b';
-    case kDLInt: return 'i';
-    case kDLUInt: return 'u';
-    case kDLFloat: return 'f';
-    default: return '?';
+    case kDLBool: return DTypeKind::boolean;
+    case kDLInt: return DTypeKind::signed_integer;
+    case kDLUInt: return DTypeKind::unsigned_integer;
+    case kDLFloat: return DTypeKind::real;
+    default: return DTypeKind::none;
   }
 }
 
@@ -150,7 +141,7 @@ PyArray PyArray::from_library(nb::handle library, nb::handle object, const char*
       static_cast<DLManagedTensor*>(PyCapsule_GetPointer(array.holder_.ptr(), "dltensor"));
   if (managed == nullptr) throw nb::python_error();
   const DLTensor& tensor = managed->dl_tensor;
-  const auto dtype = dtype_by_kind(kind_of(tensor.dtype), tensor.dtype.bits / 8);
+  const auto dtype = find_dtype(kind_of(tensor.dtype), tensor.dtype.bits / 8);
   if (!dtype) refuse_dtype(object.attr("dtype"), operation);
 
   View& view = array.view_;

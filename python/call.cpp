@@ -1,10 +1,11 @@
 #include "call.hpp"
 
 #include <algorithm>
+#include <breakeven/operations.hpp>
 
 #include <fmt/format.h>
-#include "cuda/gpu.hpp"
 #include "measure/stopwatch.hpp"
+#include "ops/hardware.hpp"
 #include "scalars.hpp"
 
 namespace breakeven::python {
@@ -35,6 +36,20 @@ std::function<void()> signal_poll() {
   };
 }
 
+nb::object multiply(nb::handle a_object, nb::handle b_object, nb::handle out_object,
+                    Options options) {
+  const PyArray a = PyArray::input(a_object, "matmul");
+  const PyArray b = PyArray::input(b_object, "matmul");
+  PyArray out = out_object.is_none()
+                    ? PyArray::result(matmul_result(a.view(), b.view(), options), {{&a, &b}})
+                    : PyArray::output(out_object, "matmul");
+  {
+    const Unlocked unlocked(options, {{&a, &b, &out}});
+    matmul(a.view(), b.view(), out.view(), options);
+  }
+  return out.finish();
+}
+
 Axes axes_from(nb::handle axis, bool keepdims) {
   if (axis.is_none()) return {std::nullopt, keepdims};
   return {dims_from(axis), keepdims};
@@ -43,18 +58,18 @@ Axes axes_from(nb::handle axis, bool keepdims) {
 PyCall::PyCall(Op op, const nb::tuple& operands, nb::handle axis, const Options& options)
     : call{.op = op, .axes = axes_from(axis, false), .options = options} {
   const auto count = static_cast<int>(operands.size());
-  if (count != array_count(op) && (op != Op::increment || count != 2)) {
+  if (count != array_count(op) && (!traits_of(op).takes_number || count != 2)) {
     throw TypeError(fmt::format("{} takes {}", name_of(op),
                                 array_count(op) == 1 ? "one array" : "two operands"));
   }
   std::array<nb::handle, 2> objects{operands[0], operands[count - 1]};
   if (op == Op::add && is_number(objects[0])) std::swap(objects[0], objects[1]);
   arrays_.push_back(PyArray::input(objects[0], name_of(op)));
-  if (count == 2 && op != Op::matmul && is_number(objects[1])) {
+  if (count == 2 && !is_product(op) && is_number(objects[1])) {
     call.op = Op::increment;
     call.by = scalar_from(objects[1], arrays_[0].view().dtype, options);
   } else if (count == 2) {
-    if (op == Op::increment) call.op = Op::add;
+    if (traits_of(op).takes_number) call.op = Op::add;
     arrays_.push_back(PyArray::input(objects[1], name_of(op)));
   }
   for (const PyArray& array : arrays_) call.arrays.push_back(array.view());
@@ -80,7 +95,7 @@ Unlocked::Unlocked(Options& options, std::span<const PyArray* const> arrays) {
     if (ordered != nullptr) {
       void* stream = array->stream();
       const WithoutGil release;
-      cuda::open(view.location.gpu, stream);
+      hardware().open_gpu(view.location.gpu, stream);
     } else {
       options.stream = array->stream();
       ordered = array;

@@ -3,9 +3,9 @@
 
 #include <string_view>
 
+#include <breakeven/call.hpp>
 #include "arrays.hpp"
 #include "gil.hpp"
-#include "ops/call.hpp"
 
 namespace breakeven::python {
 
@@ -27,6 +27,8 @@ class Unlocked {
 
 /// Raises what Python's signal handlers do, such as KeyboardInterrupt. Call it without the lock.
 std::function<void()> signal_poll();
+
+nb::object multiply(nb::handle a, nb::handle b, nb::handle out, Options options);
 
 /// None, an axis, or a tuple of them.
 Axes axes_from(nb::handle axis, bool keepdims);

@@ -6,8 +6,8 @@
 
 #include "bindings.hpp"
 #include "call.hpp"
-#include "cuda/gpu.hpp"
 #include "io/numbers.hpp"
+#include "ops/hardware.hpp"
 
 namespace breakeven::python {
 namespace {
@@ -37,7 +37,7 @@ void save_array(const std::filesystem::path& path, nb::handle object) {
   const PyArray array = PyArray::values(object, "save");
   void* stream = array.stream();
   const WithoutGil release;
-  if (array.view().location.is_gpu()) cuda::open(array.view().location.gpu, stream);
+  if (array.view().location.is_gpu()) hardware().open_gpu(array.view().location.gpu, stream);
   save(path, array.view(), signal_poll());
 }
 

@@ -2,12 +2,12 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
 #include "call.hpp"
 #include "core/text.hpp"
 #include "ops/add.hpp"
-#include "ops/matmul.hpp"
 #include "report/terminal.hpp"
 #include "scalars.hpp"
 
@@ -37,20 +37,6 @@ void bind_misuse(nb::module_& module, const char* name, std::string_view paramet
     throw TypeError(fmt::format(
         "{} takes ({}); device, overflow and method are strings, given by name", name, parameters));
   });
-}
-
-nb::object multiply(nb::handle a_object, nb::handle b_object, nb::handle out_object,
-                    Options options, const Overrides& overrides) {
-  const PyArray a = PyArray::input(a_object, "matmul");
-  const PyArray b = PyArray::input(b_object, "matmul");
-  PyArray out = out_object.is_none()
-                    ? PyArray::result(matmul_result(a.view(), b.view(), options), {{&a, &b}})
-                    : PyArray::output(out_object, "matmul");
-  {
-    const Unlocked unlocked(options, {{&a, &b, &out}});
-    matmul(a.view(), b.view(), out.view(), options, overrides);
-  }
-  return out.finish();
 }
 
 nb::object add_objects(const char* operation, nb::handle a_object, nb::handle b_object,
@@ -120,7 +106,8 @@ Integers are exact, or raise OverflowError; partial sums that overflow and cance
 Floats are summed in about twice their precision, and the same call gives the same bits.)";
 
 void bind_explanation(nb::module_& module) {
-  nb::class_<Explanation>(module, "Explanation", "Which device and scheme a call takes, and why.")
+  nb::class_<Explanation>(module, "Explanation",
+                          "Which device, scheme and kernel a call takes, and why.")
       .def_prop_ro("device", [](const Explanation& self) { return name_of(self.device); })
       .def_ro("device_reason", &Explanation::device_reason)
       .def_ro("cpu_seconds", &Explanation::cpu_seconds)
@@ -131,6 +118,7 @@ void bind_explanation(nb::module_& module) {
       .def_ro("int8_products", &Explanation::int8_products)
       .def_ro("tiles", &Explanation::tiles)
       .def_ro("scratch_bytes", &Explanation::scratch_bytes)
+      .def_ro("kernels", &Explanation::kernels)
       .def("__repr__", [](const Explanation& self) { return report::to_text(self); });
 
   module.def("explain", &explain, "operation"_a, "operands"_a, "axis"_a = nb::none(),
@@ -153,7 +141,7 @@ void bind_operations(nb::module_& module) {
       "matmul",
       [](nb::handle a, nb::handle b, nb::handle out, nb::handle dtype, Word device, Word overflow,
          Word method) {
-        return multiply(a, b, single(out), options_from(dtype, device, overflow, method), {});
+        return multiply(a, b, single(out), options_from(dtype, device, overflow, method));
       },
       "a"_a.none(), "b"_a.none(), out, nb::kw_only(), dtype, device, overflow, method, matmul_doc);
 
@@ -188,27 +176,6 @@ void bind_operations(nb::module_& module) {
   bind_misuse(module, "add", "a, b, out, dtype, device, overflow, method");
   bind_misuse(module, "increment", "a, by, device, overflow, method");
   bind_misuse(module, "sum", "a, axis, dtype, out, keepdims, device, overflow, method");
-
-  module.def(
-      "_overruled_matmul",
-      [](nb::handle a, nb::handle b, nb::handle out, nb::handle dtype, Word device, Word overflow,
-         std::optional<Word> scheme, std::optional<int64_t> scratch_limit, bool guard,
-         std::optional<int> halvings, bool guesses) {
-        Explanation explanation;
-        Options options = options_from(dtype, device, overflow, "auto");
-        options.explanation = &explanation;
-        Overrides overrides{.scratch_limit = scratch_limit,
-                            .guard = guard,
-                            .halvings = halvings,
-                            .guesses = guesses};
-        if (scheme) overrides.scheme = parse_scheme(*scheme);
-        const nb::object result = multiply(a, b, out, options, overrides);
-        return nb::make_tuple(result, explanation);
-      },
-      "a"_a, "b"_a, nb::kw_only(), out, dtype, device, overflow, "scheme"_a = nb::none(),
-      "scratch_limit"_a = nb::none(), "guard"_a = true, "halvings"_a = nb::none(),
-      "guesses"_a = false,
-      "For tests and benchmarks: matmul with the planner overruled, and what it then did.");
 }
 
 }  // namespace breakeven::python

@@ -5,21 +5,14 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <breakeven/questions.hpp>
 #include "bindings.hpp"
 #include "call.hpp"
-#include "core/files.hpp"
-#include "report/csv.hpp"
 #include "report/html.hpp"
-#include "report/json.hpp"
-#include "report/terminal.hpp"
-#include "tune/request.hpp"
-#include "tune/search.hpp"
 
 namespace breakeven::python {
 namespace {
 
-using measure::Report;
-using measure::Setup;
 using Word = std::string_view;
 
 void run_numpy(const Call& call, const View& out, int calls) {
@@ -27,46 +20,46 @@ void run_numpy(const Call& call, const View& out, int calls) {
   const nb::handle numpy = PyImport_AddModule("numpy");
   const nb::object first = borrowed_numpy(call.arrays[0]);
   const nb::object result = borrowed_numpy(out);
-  if (call.op == Op::sum)
-    return void(call_method(numpy, "sum", first, nb::none(), nb::none(), result));
-  const nb::object second = call.op == Op::increment
+  if (is_reduction(call.op))
+    return void(
+        call_method(numpy, traits_of(call.op).numpy_name, first, nb::none(), nb::none(), result));
+  const nb::object second = traits_of(call.op).takes_number
                                 ? call_method(borrowed_numpy(call.by.view()), "item")
                                 : borrowed_numpy(call.arrays[1]);
-  while (calls-- > 0)
-    call_method(numpy, call.op == Op::matmul ? "matmul" : "add", first, second, result);
+  while (calls-- > 0) call_method(numpy, traits_of(call.op).numpy_name, first, second, result);
 }
 
-const measure::Guest& numpy_guest() {
-  static const measure::Guest guest{"NumPy", run_numpy};
+const Guest& numpy_guest() {
+  static const Guest guest{"NumPy", run_numpy};
   return guest;
 }
 
-/// Binds answer(setup, question, std::move(more)...) as a function of an operation's name and
+/// Binds answer(question, setup, std::move(more)...) as a function of an operation's name and
 /// operands.
 template <class... More>
-auto asking(Report (*answer)(const Setup&, const measure::Question&, More...)) {
+auto asking(Report (*answer)(const Operation&, const Setup&, More...)) {
   return [answer](const Setup& setup, Word op, const nb::tuple& operands, Word size,
                   nb::handle dtype, Word overflow, More... more) {
     const Options options = options_from(dtype, "auto", overflow, "auto");
     std::optional<PyCall> given;
     if (!operands.empty()) given.emplace(parse_op(op), operands, nb::none(), options);
-    const measure::Question question{
-        given ? given->ordered() : Call{.op = parse_op(op), .options = options},
-        measure::Size::parse(size), numpy_guest()};
-    return without_gil([&] { return answer(setup, question, std::move(more)...); });
+    const Operation question{
+        given ? given->ordered() : Call{.op = parse_op(op), .options = options}, Size::parse(size),
+        numpy_guest()};
+    return without_gil([&] { return answer(question, setup, std::move(more)...); });
   };
 }
 
-Report streams(const Setup& setup, const measure::Question& question, std::vector<int> counts,
+Report streams(const Operation& question, const Setup& setup, std::vector<int> counts,
                std::optional<Word> wait) {
   measure::StreamChoices choices{std::move(counts)};
   if (wait) choices.wait = measure::parse_wait(*wait);
-  return measure::streams(setup, question, choices);
+  return measure::streams(question, setup, choices);
 }
 
 /// Takes the fields of a request from a dict, and keeps its arrays alive while `answer` runs.
 Report ask_about_kernel(Word question, const Setup& setup, const nb::dict& fields) {
-  tune::Request request{.size = measure::Size::parse(nb::cast<Word>(fields["size"]))};
+  KernelFile request{.size = Size::parse(nb::cast<Word>(fields["size"]))};
   const auto read = [&](const char* name, auto& field) {
     field = nb::cast<std::decay_t<decltype(field)>>(fields[name]);
   };
@@ -96,21 +89,9 @@ Report ask_about_kernel(Word question, const Setup& setup, const nb::dict& field
     }
   }
   return without_gil([&] {
-    if (question == "list") return tune::list_kernels(request);
-    return question == "tune" ? tune::tune_kernel(setup, request)
-                              : tune::compare_kernel(setup, request);
+    if (question == "list") return list_kernels(request);
+    return question == "tune" ? tune(request, setup) : compare(request, setup);
   });
-}
-
-/// How many settings the search tries until one is within `goal` seconds. A time of 0 is a failure.
-int replay_search(const std::vector<std::vector<double>>& points,
-                  const std::vector<double>& seconds, double goal, uint64_t seed) {
-  tune::Search search(points, seed);
-  for (int tried = 1;; ++tried) {
-    const int point = search.suggest(1).at(0);
-    if (seconds.at(point) > 0 && seconds[point] <= goal) return tried;
-    search.tell(point, seconds[point] > 0 ? std::optional(seconds[point]) : std::nullopt);
-  }
 }
 
 }  // namespace
@@ -127,19 +108,19 @@ void bind_questions(nb::module_& module) {
                               }};
            });
   nb::class_<Report>(module, "_Report")
-      .def("text", [](const Report& self) { return report::to_text(self, false); })
-      .def("json", [](const Report& self) { return report::to_json(self); })
-      .def("csv", &report::to_csv)
-      .def("html", &report::to_html)
+      .def("text", &Report::text)
+      .def("json", &Report::json)
+      .def("save", &Report::save)
       .def("html_tables", &report::to_html_tables);
   module.def("_ask_about_kernel", &ask_about_kernel);
-  module.def("_replay_search", &replay_search, nb::call_guard<WithoutGil>());
   module.def("_is_op", &is_op);
-  module.def("_write_file", &write_file);
-  module.def("_compare", asking(measure::compare), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg().none(), nb::arg());
-  module.def("_tune", asking(measure::tune), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg().none(), nb::arg());
+  module.def("_compare", asking<>(+[](const Operation& what, const Setup& setup) {
+               return compare(what, setup);
+             }),
+             nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("_tune",
+             asking<>(+[](const Operation& what, const Setup& setup) { return tune(what, setup); }),
+             nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("_streams", asking(streams), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("_experiments", [](const Setup& setup, int number) {

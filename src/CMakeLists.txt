@@ -4,23 +4,21 @@ find_package(Eigen3 REQUIRED)
 find_package(simdutf REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(FastFloat REQUIRED)
-# oneDNN's and OpenBLAS's own packages would also ask for OpenCL and Fortran.
-find_library(DNNL_LIBRARY dnnl REQUIRED)
 # A private copy, so that its threads and settings are not those of NumPy's or the program's own.
 find_library(OPENBLAS_LIBRARY libopenblas.a REQUIRED)
 
-set(folders core numeric cpu plan engine ops io measure tune report)
+set(folders core numeric cpu plan engine ops io measure tune tune/* report)
 list(TRANSFORM folders APPEND /*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
 
-add_library(breakeven SHARED ${sources} cuda/requirements.cpp)
+add_library(breakeven SHARED ${sources} cuda/architecture.cpp cuda/requirements.cpp)
 add_library(breakeven::breakeven ALIAS breakeven)
 target_compile_features(breakeven PUBLIC cxx_std_20)
 target_include_directories(breakeven
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE .)
 target_include_directories(breakeven SYSTEM PRIVATE
-  ${FOUND_inja_inja_hpp} ${FOUND_dnnl_h} ${FOUND_cblas_h})
+  ${FOUND_inja_inja_hpp} ${FOUND_cblas_h})
 target_compile_definitions(breakeven PRIVATE
   BREAKEVEN_VERSION="${PROJECT_VERSION}" EIGEN_DONT_PARALLELIZE
   # The kernels gain nothing from the targets between SSE2, AVX2 and AVX-512.
@@ -31,12 +29,14 @@ target_link_options(breakeven PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-un
   LINKER:--exclude-libs,libopenblas.a
   # The pool's threads outlive a dlclose.
   LINKER:-z,nodelete)
-# Only the loader can match the versions of oneDNN's symbols.
-target_link_options(breakeven INTERFACE LINKER:--allow-shlib-undefined)
 target_link_libraries(breakeven PRIVATE
-  older_libstdcxx Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy simdutf::simdutf ZLIB::ZLIB
+  Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json FastFloat::fast_float hwy::hwy simdutf::simdutf ZLIB::ZLIB
   Threads::Threads
-  ${DNNL_LIBRARY} ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
+  ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
+
+# A linker with a sysroot does not look for the dependencies along the library's run path.
+cmake_path(GET OPENBLAS_LIBRARY PARENT_PATH dependencies)
+target_link_options(breakeven INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${dependencies}>)
 
 # For BE_EMBED in `source`: the files that follow, each by its path from the project's root.
 function(embed source)
@@ -45,7 +45,7 @@ function(embed source)
     COMPILE_OPTIONS "-Wa,-I${PROJECT_SOURCE_DIR};-Wa,-I${PROJECT_BINARY_DIR}")
 endfunction()
 embed(plan/profile.cpp profiles/h100.json)
-embed(tune/compiler.cpp src/tune/describe.cuh.in)
+embed(tune/source/compiler.cpp src/tune/source/describe.cuh.in)
 
 # The chart library of the HTML report comes from Python's plotly package.
 find_file(PLOTLY_JS plotly.min.js REQUIRED
@@ -57,7 +57,6 @@ embed(report/html.cpp ${page_files} ${PROJECT_BINARY_DIR}/plotly.min.js)
 # The command, the Python module and the tests also use the headers under src/.
 add_library(breakeven_internal INTERFACE)
 target_include_directories(breakeven_internal INTERFACE .)
-target_sources(breakeven_internal INTERFACE $<TARGET_OBJECTS:older_libstdcxx>)
 target_link_libraries(breakeven_internal INTERFACE
   breakeven Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
 
@@ -73,7 +72,7 @@ endif()
 enable_language(CUDA)
 find_package(CUDAToolkit 13 REQUIRED)
 file(GLOB gpu_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
-list(FILTER gpu_sources EXCLUDE REGEX "absent|requirements|hopper")
+list(FILTER gpu_sources EXCLUDE REGEX "absent|architecture|requirements|hopper")
 target_sources(breakeven PRIVATE ${gpu_sources})
 set_target_properties(breakeven PROPERTIES
   CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY None)

@@ -83,7 +83,7 @@ def dependencies_archive(libraries: dict[str, Path], build: Path) -> Path:
 
 def main(build: Path, bundle: Path) -> None:
     package = build / "python/breakeven"
-    binaries = [*(build / "bin").iterdir(), *(build / "lib").glob("*.so"), *package.glob("*.so")]
+    binaries = [*build.glob("bin/*"), *build.glob("lib/*.so"), *build.glob("python/**/*.so")]
     if bundle.exists() and any(bundle.iterdir()) and not (bundle / "breakeven.tar.xz").exists():
         sys.exit(f"bundle: {bundle} holds other files; name a new or empty folder")
     bundle.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ cd "$outside"
 expect() { [[ $1 == "$2" ]] || { echo "check_packages: got '$1', not '$2'" >&2; exit 1; }; }
 # expect_notices FOLDER PACKAGE...
 expect_notices() {
-  for name in LICENSE cli11 eigen fast_float fmt inja libhwy libopenblas libzlib nlohmann_json onednn plotly simdutf "${@:2}"; do
+  for name in LICENSE cli11 eigen fast_float fmt inja libhwy libopenblas libzlib nlohmann_json plotly simdutf "${@:2}"; do
     expect "$name $(find "$1/$name" -type f -size +0 -printf found -quit)" "$name found"
   done
 }
@@ -32,4 +32,5 @@ expect "$(env -i ldd moved/bin/* | grep -c "$root\|not found" || true)" 0
 PATH=$tools:$PATH CXX=x86_64-conda-linux-gnu-g++ cmake -S "$root/examples" -B example -G Ninja -DCMAKE_PREFIX_PATH="$outside/moved" >/dev/null
 "$tools/cmake" --build example >/dev/null
 expect "$(example/product)" "$product"
+expect "$(example/measure | grep -c "loop on one core\|(predicted)\.$" | sed 's/^[2-9]$/both/')" both
 echo "The wheel and the CMake package work outside the checkout."

@@ -36,6 +36,8 @@ def flags_for(file: str, env: Path, stubs: Path) -> list[str]:
         f"--sysroot={env}/x86_64-conda-linux-gnu/sysroot",
         "-Iinclude",
         "-Isrc",
+        "-Ipython",
+        "-Itests",
         "-Wall",
         '-DBREAKEVEN_VERSION=""',
         "-DHWY_COMPILE_ONLY_STATIC",

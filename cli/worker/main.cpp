@@ -1,4 +1,4 @@
-#include "tune/worker.hpp"
+#include "tune/worker/worker.hpp"
 
 // NOLINTNEXTLINE(bugprone-exception-escape): breakeven reports the crash
-int main() { return breakeven::tune::serve(); }
+int main() { return breakeven::tuning::serve(); }

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
 namespace breakeven {
 
-/// The element types, with NumPy's meanings.
+/// The element types, with NumPy's meanings. Journals store their numbers, so a new one goes last.
 enum class DType : std::uint8_t {
   boolean,
   int8,
@@ -21,25 +23,87 @@ enum class DType : std::uint8_t {
   float64,
 };
 
-constexpr bool is_float(DType type) { return type >= DType::float32; }
-constexpr bool is_signed_integer(DType type) { return type >= DType::int8 && type <= DType::int64; }
+/// As NumPy's letters.
+enum class DTypeKind : char {
+  none = 0,
+  boolean = 'b',
+  signed_integer = 'i',
+  unsigned_integer = 'u',
+  real = 'f'
+};
+
+struct DTypeTraits {
+  const char* name;  ///< NumPy's
+  DTypeKind kind;
+  int bytes;
+};
+
+/// The one description of each type.
+constexpr DTypeTraits traits_of(DType type) {
+  switch (type) {
+    case DType::boolean: return {"bool", DTypeKind::boolean, 1};
+    case DType::int8: return {"int8", DTypeKind::signed_integer, 1};
+    case DType::int16: return {"int16", DTypeKind::signed_integer, 2};
+    case DType::int32: return {"int32", DTypeKind::signed_integer, 4};
+    case DType::int64: return {"int64", DTypeKind::signed_integer, 8};
+    case DType::uint8: return {"uint8", DTypeKind::unsigned_integer, 1};
+    case DType::uint16: return {"uint16", DTypeKind::unsigned_integer, 2};
+    case DType::uint32: return {"uint32", DTypeKind::unsigned_integer, 4};
+    case DType::uint64: return {"uint64", DTypeKind::unsigned_integer, 8};
+    case DType::float32: return {"float32", DTypeKind::real, 4};
+    case DType::float64: return {"float64", DTypeKind::real, 8};
+  }
+  return {"", DTypeKind::none, 8};
+}
+
+constexpr auto all_dtypes = [] {
+  constexpr int count = [] {
+    int found = 0;
+    while (traits_of(static_cast<DType>(found)).kind != DTypeKind::none) ++found;
+    return found;
+  }();
+  std::array<DType, count> all{};
+  for (int i = 0; i < count; ++i) all[i] = static_cast<DType>(i);
+  return all;
+}();
+
+namespace detail {
+/// Four bits for each type. A kernel reads a trait with one shift, where a switch would branch.
+template <class Trait>
+consteval std::uint64_t packed(Trait trait) {
+  static_assert(all_dtypes.size() <= 16);
+  std::uint64_t bits = 0;
+  for (const DType type : all_dtypes)
+    bits |= static_cast<std::uint64_t>(trait(traits_of(type))) << 4 * static_cast<int>(type);
+  return bits;
+}
+template <DTypeKind Wanted>
+constexpr std::uint64_t of_kind = packed([](DTypeTraits traits) { return traits.kind == Wanted; });
+constexpr std::uint64_t sizes_less_one =
+    packed([](DTypeTraits traits) { return traits.bytes - 1; });
+constexpr int unpacked(std::uint64_t bits, DType type) {
+  return static_cast<int>(bits >> 4 * static_cast<int>(type) & 15);
+}
+}  // namespace detail
+
+constexpr bool is_float(DType type) {
+  return detail::unpacked(detail::of_kind<DTypeKind::real>, type) != 0;
+}
+constexpr bool is_signed_integer(DType type) {
+  return detail::unpacked(detail::of_kind<DTypeKind::signed_integer>, type) != 0;
+}
 constexpr bool is_unsigned_integer(DType type) {
-  return type >= DType::uint8 && type <= DType::uint64;
+  return detail::unpacked(detail::of_kind<DTypeKind::unsigned_integer>, type) != 0;
 }
 
 /// Bytes per element.
-constexpr int size_of(DType type) {
-  switch (type) {
-    case DType::boolean:
-    case DType::int8:
-    case DType::uint8: return 1;
-    case DType::int16:
-    case DType::uint16: return 2;
-    case DType::int32:
-    case DType::uint32:
-    case DType::float32: return 4;
-    default: return 8;
+constexpr int size_of(DType type) { return detail::unpacked(detail::sizes_less_one, type) + 1; }
+
+constexpr std::optional<DType> find_dtype(DTypeKind kind, std::int64_t bytes) {
+  for (const DType type : all_dtypes) {
+    if (traits_of(type).kind == kind && size_of(type) == bytes) return type;
   }
+  return std::nullopt;
 }
 
 /// The integer type of 1, 2, 4 or 8 bytes.

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace breakeven {
 
@@ -38,6 +39,8 @@ struct Explanation {
   int int8_products = 0;
   std::int64_t tiles = 0;
   std::int64_t scratch_bytes = 0;
+  /// That ran. Where nothing did, the one that a product's plan names.
+  std::vector<std::string> kernels;
 };
 
 struct Options {

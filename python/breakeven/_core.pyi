@@ -49,6 +49,7 @@ class Explanation:
     rates: str
     scheme: str
     scheme_reason: str
+    kernels: list[str]
     int8_products: int
     tiles: int
     scratch_bytes: int
@@ -116,20 +117,6 @@ def explain(
     overflow: _Overflow = "error",
     method: _Method = "auto",
 ) -> Explanation: ...
-def _overruled_matmul(
-    a: ArrayLike,
-    b: ArrayLike,
-    *,
-    out: Any = None,
-    dtype: DTypeLike | None = None,
-    device: str = "auto",
-    overflow: _Overflow = "error",
-    scheme: str | None = None,
-    scratch_limit: int | None = None,
-    guard: bool = True,
-    halvings: int | None = None,
-    guesses: bool = False,
-) -> tuple[Any, Explanation]: ...
 
 @final
 class _Setup:
@@ -139,16 +126,11 @@ class _Setup:
 class _Report:
     def text(self) -> str: ...
     def json(self) -> str: ...
-    def csv(self) -> str: ...
-    def html(self) -> str: ...
+    def save(self, path: str, /) -> None: ...
     def html_tables(self) -> str: ...
 
 def _is_op(name: str, /) -> bool: ...
 def _ask_about_kernel(question: str, setup: _Setup, fields: dict[str, Any], /) -> _Report: ...
-def _replay_search(
-    points: list[list[float]], seconds: list[float], goal: float, seed: int, /
-) -> int: ...
-def _write_file(path: str, text: str, /) -> None: ...
 def _experiments(setup: _Setup, number: int, /) -> _Report: ...
 def _compare(
     setup: _Setup,

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from . import _core
@@ -38,10 +37,7 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .json, .csv or .html file."""
-        formats = {".json": self._report.json, ".csv": self._report.csv, ".html": self._report.html}
-        if (render := formats.get(Path(path).suffix.lower())) is None:
-            raise ValueError(f"a report is saved as one of {', '.join(formats)}, not as {path}")
-        _core._write_file(os.fspath(path), render())
+        self._report.save(os.fspath(path))
 
     def __iter__(self) -> Iterator[Record]:
         return iter(self.results)

@@ -40,7 +40,7 @@ struct SumJob {
   DType dtype;
   Loop<3> kept;  ///< the sums: their numbers, their first terms, their places in the result
   Loop<1> reduced;
-  SumSink sink;
+  SumEpilogue epilogue;
 
   int64_t sums() const { return element_count(kept.shape); }
   int64_t depth() const { return element_count(reduced.shape); }

@@ -204,7 +204,8 @@ void OutputFile::write(std::string_view bytes) {
     if (written <= 0) continue;
     bytes.remove_prefix(written);
     // The disk keeps pace, so that the wait for it at the end is short.
-    if (replaces_ && (written_ += written) >= most_at_once) {
+    written_ += written;
+    if (replaces_ && written_ >= most_at_once) {
       sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE);
       written_ = 0;
     }

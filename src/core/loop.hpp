@@ -36,6 +36,15 @@ struct Loop {
   /// The step from one run to the next within a block.
   int64_t row_step(int i) const { return shape.size() > 1 ? strides[i][shape.size() - 2] : 0; }
 
+  /// Makes the longest axis the innermost, if runs are shorter than `wanted`.
+  void lengthen_runs(int64_t wanted) {
+    const int inner = shape.size() - 1;
+    const auto longest = static_cast<int>(std::ranges::max_element(shape) - shape.begin());
+    if (shape[inner] >= lesser(wanted, shape[longest])) return;
+    std::swap(shape[inner], shape[longest]);
+    for (Dims& each : strides) std::swap(each[inner], each[longest]);
+  }
+
   /// Without the innermost axes. One must remain.
   Loop outer(int dropped) const {
     Loop rest = *this;

@@ -1,4 +1,4 @@
-// One pool of threads, for our own loops and for oneDNN's and OpenBLAS's work. It is not OpenMP's,
+// One pool of threads, for our own loops and for OpenBLAS's work. It is not OpenMP's,
 // whose runtime belongs to the whole process: its settings would bind, limit and stall our threads,
 // and its idle ones would spin in the way of other libraries.
 #pragma once

@@ -1,6 +1,7 @@
 // Turns a run-time dtype into a template argument, in host and in device code.
 #pragma once
 
+#include <algorithm>
 #include <breakeven/dtype.hpp>
 
 #include "core/portable.hpp"
@@ -37,6 +38,11 @@ BE_PORTABLE To cast_element(From element) {
   }
 }
 
+// What the visitors below rely on, beside their switches.
+static_assert(std::ranges::count_if(all_dtypes, is_float) == 2, "visit_float needs a new case");
+static_assert(std::ranges::all_of(all_dtypes, [](DType type) { return size_of(type) <= 8; }),
+              "visit_bits needs a new case");
+
 // The visitors take host lambdas and device lambdas alike.
 #ifdef __NVCC__
 #define BE_ANY_CALLER _Pragma("nv_exec_check_disable")
@@ -57,8 +63,11 @@ BE_PORTABLE decltype(auto) visit_integer(DType type, Visitor&& visitor) {
     case DType::uint8: return visitor(Tag<std::uint8_t>{});
     case DType::uint16: return visitor(Tag<std::uint16_t>{});
     case DType::uint32: return visitor(Tag<std::uint32_t>{});
-    default: return visitor(Tag<std::uint64_t>{});
+    case DType::uint64:
+    case DType::float32:
+    case DType::float64: break;
   }
+  return visitor(Tag<std::uint64_t>{});
 }
 
 BE_ANY_CALLER

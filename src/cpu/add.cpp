@@ -167,7 +167,8 @@ int64_t add_any_block(const AddJob& job, BlockAdd block) {
 }
 
 /// Where an operand repeats a small pattern that is not dense, the inner axes that it spans.
-int pattern_axes(const Loop<3>& loop, int operand, DType dtype) {
+int pattern_axes(const AddJob& job, const Loop<3>& loop, int operand) {
+  const DType dtype = (operand == 1 ? job.a : job.b).dtype;
   const Dims& strides = loop.strides[operand];
   const auto axes = static_cast<int>(
       strides.end() - std::ranges::find_if(strides, [](int64_t stride) { return stride != 0; }));
@@ -180,7 +181,10 @@ int pattern_axes(const Loop<3>& loop, int operand, DType dtype) {
 }
 
 /// Writes the pattern out in full, so that its axes may merge into one long row.
-[[gnu::noinline]] int64_t add_pattern(AddJob job, const Loop<3>& loop, int operand, int axes) {
+int64_t add_pattern(const AddJob& given, const Loop<3>& loop) {
+  AddJob job = given;
+  const int operand = pattern_axes(job, loop, 1) > 0 ? 1 : 2;
+  const int axes = pattern_axes(job, loop, operand);
   const auto follow_loop = [&](auto& view, int i) {
     view.shape = loop.shape;
     view.strides = loop.strides[i];
@@ -197,16 +201,26 @@ int pattern_axes(const Loop<3>& loop, int operand, DType dtype) {
   host_copy(pattern, dense);
   whole.data = dense.data;
   whole.strides = broadcast_strides(dense.shape, dense.strides, loop.shape);
-  return add(job);
+  return add(job).overflow;
 }
 
-bool has_tiny_blocks(const Loop<3>& loop) {
+int threads_of(const AddJob& job, const Loop<3>& loop) {
+  return threads_for(static_cast<double>(element_count(loop.shape) * size_of(job.out.dtype)),
+                     grain_bytes);
+}
+
+bool has_pattern(const AddJob& job, const Loop<3>& loop) {
+  return pattern_axes(job, loop, 1) > 0 || pattern_axes(job, loop, 2) > 0;
+}
+
+bool has_tiny_blocks(const AddJob& /*job*/, const Loop<3>& loop) {
   const int rank = loop.shape.size();
   return rank > 2 && loop.shape[rank - 1] * loop.shape[rank - 2] < 48 && loop.shape[rank - 3] >= 64;
 }
 
 /// Takes one place in many blocks at a time, as many as stay in the cache.
-int64_t add_across_blocks(const AddJob& job, const Loop<3>& loop, int threads) {
+int64_t add_across_blocks(const AddJob& job, const Loop<3>& loop) {
+  const int threads = threads_of(job, loop);
   constexpr int64_t band = 256;
   const int64_t cols = loop.shape.back();
   const int64_t places = cols * loop.shape[loop.shape.size() - 2];
@@ -235,16 +249,8 @@ int64_t add_across_blocks(const AddJob& job, const Loop<3>& loop, int threads) {
   return overflow.lowest();
 }
 
-}  // namespace
-
-int64_t add(const AddJob& job) {
-  const Loop<3> loop = job.loop();
+int64_t add_rows(const AddJob& job, const Loop<3>& loop) {
   const int64_t count = element_count(loop.shape);
-  for (const int operand : {1, 2}) {
-    if (const int axes = pattern_axes(loop, operand, (operand == 1 ? job.a : job.b).dtype);
-        axes > 0)
-      return add_pattern(job, loop, operand, axes);
-  }
   const int bytes = size_of(job.out.dtype);
   const bool is_cold = count * bytes >= cached_bytes;
   const auto rows_of = [&](const auto& view, const auto& offsets, int i) {
@@ -266,8 +272,7 @@ int64_t add(const AddJob& job) {
       number += rows * cols;
     });
   };
-  const int threads = threads_for(static_cast<double>(count * bytes), grain_bytes);
-  if (has_tiny_blocks(loop)) return add_across_blocks(job, loop, threads);
+  const int threads = threads_of(job, loop);
   // Threads with a few rows each would all read every cache line of a transposed operand.
   const bool shares_columns =
       threads > 1 && loop.shape[0] < 64 * threads && loop.shape.back() >= 256 * threads &&
@@ -277,6 +282,20 @@ int64_t add(const AddJob& job) {
     add_range(count * member / threads, count * (member + 1) / threads, 0, 1);
   });
   return overflow.lowest();
+}
+
+constexpr auto kernels = std::to_array<ArrayKernel<int64_t, AddJob, Loop<3>>>({
+    {"repeated pattern", has_pattern, add_pattern},
+    {"across tiny blocks", has_tiny_blocks, add_across_blocks},
+    {"rows", always, add_rows},
+});
+
+}  // namespace
+
+Done add(const AddJob& job) {
+  const Loop<3> loop = job.loop();
+  const auto& kernel = first_that_applies(kernels, job, loop);
+  return {kernel.run(job, loop), kernel.name};
 }
 
 }  // namespace breakeven::cpu

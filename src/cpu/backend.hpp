@@ -9,16 +9,17 @@
 namespace breakeven::cpu {
 
 /// Every call is complete when it returns. One object serves one thread.
-class CpuBackend final : public Backend {
+class CpuBackend : public Backend {
  public:
-  explicit CpuBackend(Method method = Method::automatic) : method_(method) {}
+  /// For a kernel to report what it has found.
+  void note(int64_t overflow) { first_overflow_ = lesser(first_overflow_, overflow); }
 
   Location location() const override { return Location::host(); }
   Buffer allocate(int64_t bytes) override { return allocate_host_scratch(bytes); }
   void copy(const ConstView& from, const View& to) override { host_copy(from, to); }
 
-  void add(const AddJob& job) override { note(cpu::add(job)); }
-  void sum(const SumJob& job) override { note(cpu::sum(job)); }
+  const char* add(const AddJob& job) override { return note(cpu::add(job)); }
+  const char* sum(const SumJob& job) override { return note(cpu::sum(job)); }
   void mix(const MixJob& job) override { cpu::mix(job); }
 
   std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) override {
@@ -39,32 +40,13 @@ class CpuBackend final : public Backend {
   }
   bool was_surprised() override { return std::exchange(was_surprised_, false); }
   void sum_offsets(const OffsetJob& job) override { cpu::sum_offsets(job); }
-  void multiply_planes(const PlanesJob& job) override {
-    job.for_each_product(cpu::multiply_planes);
-  }
-  void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-                       bool accumulate) override {
-    cpu::multiply_native(a, b, out, accumulate, method_);
-  }
-  void multiply_triangle(const ConstMatrix& a, const Matrix& out, bool accumulate) override {
-    cpu::multiply_triangle(a, out, accumulate, method_);
-  }
   void mirror(const Matrix& first, int64_t count, int64_t stride) override {
     cpu::mirror(first, count, stride);
   }
 
   void join(const JoinJob& job) override { note(cpu::join(job)); }
-  void join_doubles(const double* values, const Sink& sink) override {
-    note(cpu::join_doubles(values, sink));
-  }
-  void multiply_direct(const DirectJob& job) override { note(cpu::multiply_direct(job)); }
-
-  void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-                             const Batch& batch) override {
-    cpu::multiply_native_batch(a, b, out, batch, method_);
-  }
-  void multiply_direct_batch(const DirectJob& job, const Batch& batch) override {
-    note(cpu::multiply_direct_batch(job, batch));
+  void join_doubles(const double* values, const Epilogue& epilogue) override {
+    note(cpu::join_doubles(values, epilogue));
   }
 
   void wait() override {}
@@ -74,9 +56,11 @@ class CpuBackend final : public Backend {
   void verify(const ConstMatrix& integers, Limits expected) {
     was_surprised_ |= !Range{expected.low, expected.high}.contains(cpu::scan_integers(integers));
   }
-  void note(int64_t overflow) { first_overflow_ = lesser(first_overflow_, overflow); }
+  const char* note(const Done& done) {
+    note(done.overflow);
+    return done.kernel;
+  }
 
-  Method method_;
   int64_t first_overflow_ = no_overflow;
   bool was_surprised_ = false;
 };

@@ -46,6 +46,17 @@ struct PairSum : WordSum {
   }
 };
 
+/// Highway reaches this instruction only in targets that ask for much else.
+struct QuadSum : WordSum {
+  HWY_INLINE void add(V32 a, V32 b) {
+    if constexpr (HWY_TARGET <= HWY_AVX3) {
+      asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(b.raw), "v"(a.raw));
+    } else {
+      asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(b.raw), "x"(a.raw));
+    }
+  }
+};
+
 #if HWY_TARGET <= HWY_AVX3
 struct LongSum {
   V64 sum;
@@ -106,6 +117,7 @@ HWY_NOINLINE void multiply_tile(const Block<Word>& block, int64_t row, int64_t c
 
   Word* sums = block.sums + row * block.sums_stride + col;
   Word* const targets[] = {sums + Slot / Vectors * block.sums_stride + Slot % Vectors * lanes...};
+  if (block.is_first) return (hn::Store(tile[Slot].total(), d, targets[Slot]), ...);
   (hn::Store(hn::Add(hn::Load(d, targets[Slot]), tile[Slot].total()), d, targets[Slot]), ...);
 }
 
@@ -126,6 +138,7 @@ void multiply_block(const Block<Word>& block, int64_t col = 0) {
 void words_32(const Block<uint32_t>& block) { multiply_block<WordSum>(block); }
 void words_64(const Block<uint64_t>& block) { multiply_block<LongSum>(block); }
 void pairs(const Block<uint32_t>& block) { multiply_block<PairSum>(block); }
+void quads(const Block<uint32_t>& block) { multiply_block<QuadSum>(block); }
 
 }  // namespace
 }  // namespace breakeven::cpu::HWY_NAMESPACE
@@ -137,10 +150,12 @@ namespace breakeven::cpu {
 HWY_EXPORT(words_32);
 HWY_EXPORT(words_64);
 HWY_EXPORT(pairs);
+HWY_EXPORT(quads);
 
 void multiply_words(const Block<uint32_t>& block) { HWY_DYNAMIC_DISPATCH(words_32)(block); }
 void multiply_words(const Block<uint64_t>& block) { HWY_DYNAMIC_DISPATCH(words_64)(block); }
 void multiply_pairs(const Block<uint32_t>& block) { HWY_DYNAMIC_DISPATCH(pairs)(block); }
+void multiply_quads(const Block<uint32_t>& block) { HWY_DYNAMIC_DISPATCH(quads)(block); }
 
 }  // namespace breakeven::cpu
 #endif

@@ -21,6 +21,7 @@ struct Block {
   int64_t rows;
   int64_t cols;
   int64_t depth;
+  bool is_first;  ///< the sums hold nothing yet
 };
 
 void multiply_words(const Block<uint32_t>& block);
@@ -28,5 +29,8 @@ void multiply_words(const Block<uint64_t>& block);
 
 /// Each word of a and b is two int16, and both of their products are added.
 void multiply_pairs(const Block<uint32_t>& block);
+
+/// Each word is four bytes, signed in a and unsigned in b. It needs VNNI.
+void multiply_quads(const Block<uint32_t>& block);
 
 }  // namespace breakeven::cpu

@@ -1,22 +1,20 @@
 // Shares a direct product among the threads.
 #include <atomic>
 
+#include "core/host_memory.hpp"
 #include "core/threads.hpp"
 #include "cpu/deliver.hpp"
-#include "cpu/direct_tiles.hpp"
-#include "cpu/kernels.hpp"
+#include "cpu/products.hpp"
 
 namespace breakeven::cpu {
 namespace {
-
-using TileKernel = int64_t (*)(const DirectJob&);
 
 struct Grid {
   int64_t height;
   int64_t width;
   int64_t down;
   int64_t across;
-  int64_t slices = 1;  ///< of the inner axis, when tiles alone would leave threads idle
+  int64_t k_parts = 1;  ///< of the inner axis, when tiles alone would leave threads idle
 };
 
 Grid choose_grid(const DirectJob& job, int64_t max_lines, int threads) {
@@ -35,102 +33,65 @@ Grid choose_grid(const DirectJob& job, int64_t max_lines, int threads) {
   Grid grid{ceil_div(m, down), lesser(max_lines, round_up(ceil_div(n, across), 16)), 0, 0};
   grid.down = ceil_div(m, grid.height);
   grid.across = ceil_div(n, grid.width);
-  grid.slices =
+  grid.k_parts =
       greater<int64_t>(1, lesser(threads / (grid.down * grid.across), job.a.cols / min_depth));
   return grid;
 }
 
-int64_t run_tiles(const DirectJob& job, TileKernel kernel, int64_t max_lines, double grain) {
+}  // namespace
+
+int64_t run_tiles(const DirectJob& job, const TileKernel& tile_kernel) {
+  const auto& [kernel, max_lines, grain, turned_cols] = tile_kernel;
   const int64_t m = job.a.rows;
   const int64_t n = job.b.rows;
   const int64_t k = job.a.cols;
+  const Epilogue& whole = job.epilogue;
+  // The order of the terms is free, and the kernels are quickest forwards.
+  if ((m > n ? job.a : job.b).col_stride < 0 && k > 0)
+    return run_tiles({job.a.mirrored(), job.b.mirrored(), job.words, whole}, tile_kernel);
+  if (n <= turned_cols && m > n && !whole.carry.is_used()) {
+    const Epilogue turned{whole.out.transposed(), whole.checked, whole.limits,
+                          whole.numbering.transposed()};
+    return run_tiles({job.b, job.a, job.words, turned}, tile_kernel);
+  }
   // Loading a term costs about as much as multiplying it, and storing an entry several times more.
   const int threads =
       threads_for(static_cast<double>(m * n + m + n) * static_cast<double>(k + 4), grain);
   if (threads == 1 && greater(m, n) <= max_lines) return kernel(job);
 
-  const Grid grid = choose_grid(job, max_lines, threads);
-  const int64_t depth = ceil_div(k, grid.slices);
+  Grid grid = choose_grid(job, max_lines, threads);
+  const int64_t depth = round_up(ceil_div(k, grid.k_parts), 16);  // whole tiles, for AMX
+  if (grid.k_parts > 1) grid.k_parts = ceil_div(k, depth);
   const int64_t tiles = grid.down * grid.across;
   Buffer memory;
-  if (grid.slices > 1) memory = allocate_host_scratch(grid.slices * m * n * sizeof(Accumulator));
-  auto* slices = static_cast<Accumulator*>(memory.get());
+  if (grid.k_parts > 1) memory = allocate_host_scratch(grid.k_parts * m * n * sizeof(Accumulator));
+  auto* k_parts = static_cast<Accumulator*>(memory.get());
 
   FirstOverflow overflow;
-  const int64_t tasks = tiles * grid.slices;
+  const int64_t tasks = tiles * grid.k_parts;
   const int64_t batch = ceil_div(tasks, int64_t{64} * threads);
   std::atomic<int64_t> next = 0;
   parallel_team(threads, [&](int) {
     for (int64_t first = 0; (first = next.fetch_add(batch)) < tasks;) {
       for (int64_t task = first; task < lesser(first + batch, tasks); ++task) {
-        const int64_t slice = task / tiles;
+        const int64_t k_part = task / tiles;
         const int64_t row = task % tiles / grid.across * grid.height;
         const int64_t col = task % grid.across * grid.width;
-        const Sink sink = slices == nullptr ? job.sink : job.sink.slice(slices, slice);
-        overflow.report(kernel({job.a.block(row, slice * depth, grid.height, depth),
-                                job.b.block(col, slice * depth, grid.width, depth), job.words,
-                                sink.block(row, col, grid.height, grid.width)}));
+        const Epilogue epilogue =
+            k_parts == nullptr ? job.epilogue : job.epilogue.partial(k_parts, k_part);
+        overflow.report(kernel({job.a.block(row, k_part * depth, grid.height, depth),
+                                job.b.block(col, k_part * depth, grid.width, depth), job.words,
+                                epilogue.block(row, col, grid.height, grid.width)}));
       }
     }
   });
-  if (slices == nullptr) return overflow.lowest();
-  return deliver_rows(job.sink, 0, m, [&](int64_t row, int64_t col) {
+  if (k_parts == nullptr) return overflow.lowest();
+  return deliver_rows(job.epilogue, 0, m, [&](int64_t row, int64_t col) {
     Accumulator sum{};
-    for (int64_t slice = 0; slice < grid.slices; ++slice)
-      sum += slices[(slice * m + row) * n + col];
+    for (int64_t k_part = 0; k_part < grid.k_parts; ++k_part)
+      sum += k_parts[(k_part * m + row) * n + col];
     return sum;
   });
-}
-
-// Multiplications that repay waking a thread.
-constexpr double blocked_grain = 2e5;
-constexpr double dot_grain = 3e4;
-
-}  // namespace
-
-bool stops_at_true_terms(const ConstMatrix& a, const ConstMatrix& b, DType result) {
-  const ConstMatrix& larger = a.rows > b.rows ? a : b;
-  return a.dtype == DType::boolean && b.dtype == DType::boolean && result == DType::boolean &&
-         lesser(a.rows, b.rows) <= max_any_rows && a.cols >= 32 && larger.is_row_major() &&
-         larger.col_stride != 0 && magnitude(larger.col_stride) <= max_any_step;
-}
-
-int64_t multiply_direct(const DirectJob& job) {
-  const int64_t m = job.a.rows;
-  const int64_t n = job.b.rows;
-  const int64_t k = job.a.cols;
-  const Sink& sink = job.sink;
-  const ConstMatrix& larger = m > n ? job.a : job.b;
-  const bool is_thin = lesser(m, n) <= max_scaled_rows;
-  // The order of the terms is free, and the kernels are quickest forwards.
-  if (larger.col_stride < 0 && k > 0)
-    return multiply_direct({job.a.mirrored(), job.b.mirrored(), job.words, sink});
-  const bool has_long_lines = k >= 32 && larger.is_row_major();
-  // Vectors run along the result's rows, so short rows would leave them mostly empty.
-  const bool turns = n <= max_any_rows && m > n && !sink.carry.is_used();
-  const bool takes_wide_sums = m <= max_scaled_rows || (is_thin && turns);
-  const bool stops_early =
-      stops_at_true_terms(job.a, job.b, sink.out.dtype) && !sink.carry.is_used();
-  if (!stops_early && ((job.words > 1 && !takes_wide_sums) || k == 0 ||
-                       m * n < (is_thin ? 16 : 64) || (is_thin && has_long_lines)))
-    return run_tiles(job, dot_tile, max_dot_lines, dot_grain);
-  if (turns) {
-    const Sink turned{sink.out.transposed(), sink.checked, sink.limits,
-                      sink.numbering.transposed()};
-    return multiply_direct({job.b, job.a, job.words, turned});
-  }
-  if (stops_early) return run_tiles(job, any_tile, max_scaled_lines, blocked_grain);
-  if (m <= max_scaled_rows) return run_tiles(job, scaled_rows_tile, max_scaled_lines, dot_grain);
-  return run_tiles(job, blocked_tile, max_blocked_lines, blocked_grain / (job.words == 0 ? 1 : 3));
-}
-
-void multiply_planes_by_pairs(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
-  const auto as_pairs = [](const ConstMatrix& lines) {
-    return ConstMatrix{lines.data,     DType::uint16,        lines.rows,
-                       lines.cols / 2, lines.row_stride / 2, 1};
-  };
-  run_tiles({as_pairs(a), as_pairs(b), 0, {.out = out}}, blocked_pair_tile, max_blocked_lines,
-            blocked_grain);
 }
 
 }  // namespace breakeven::cpu

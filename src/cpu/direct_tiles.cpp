@@ -1,23 +1,16 @@
-#include "cpu/direct_tiles.hpp"
-
+// Thin integer products, whose operands are read where they lie or in short chunks.
 #include <algorithm>
 #include <cstring>
 
 #include "core/host_copy.hpp"
-#include "cpu/blocked.hpp"
 #include "cpu/deliver.hpp"
-#include "cpu/flagged_sum.hpp"
 #include "cpu/gather.hpp"
+#include "cpu/products.hpp"
 
 namespace breakeven::cpu {
 namespace {
 
 constexpr int64_t chunk_depth = 256;
-
-template <class Word>
-Wide<1> sign_extended(Word word) {
-  return Wide<1>::from_bits(static_cast<std::make_signed_t<Word>>(word));
-}
 
 uint64_t magnitude_of(uint64_t word, bool is_signed) {
   return is_signed && static_cast<int64_t>(word) < 0 ? -word : word;
@@ -35,52 +28,14 @@ int64_t in_dot_tiles(const DirectJob& job) {
   for (int64_t col = 0; col < job.b.rows; col += max_dot_lines) {
     first_overflow = lesser(
         first_overflow, dot_tile({job.a, job.b.block(col, 0, max_dot_lines, job.b.cols), job.words,
-                                  job.sink.block(0, col, job.a.rows, max_dot_lines)}));
+                                  job.epilogue.block(0, col, job.a.rows, max_dot_lines)}));
   }
   return first_overflow;
 }
 
-template <class Word, class Pack, class Multiply>
-int64_t packed_product(const DirectJob& job, const Pack& pack, const Multiply& multiply) {
-  // A chunk of b is used for all rows, and a band of a stays in the second-level cache.
-  constexpr int64_t band = 24 * Block<Word>::row_multiple * 4 / sizeof(Word);
-  // Odd numbers of cache lines keep rows out of each other's cache sets.
-  constexpr int64_t skew = 64 / sizeof(Word);
-  const int64_t depth = lesser(chunk_depth, job.a.cols);
-  const int64_t a_stride = round_up(depth, 2 * skew) + skew;
-  const int64_t stride = round_up(job.b.rows, Block<Word>::col_multiple) + skew;
-  const int64_t rows = round_up(job.a.rows, Block<Word>::row_multiple);
-  const int64_t words = lesser(band, rows) * a_stride + (depth + rows) * stride;
-  const Buffer memory = allocate_host_scratch(words * sizeof(Word));
-  Word* sums = static_cast<Word*>(memory.get());
-  Word* b = sums + rows * stride;
-  Word* a = b + depth * stride;
-  // The operands' padding only reaches sums that are not delivered.
-  std::fill_n(sums, rows * stride, 0);
-
-  for (int64_t p = 0; p < job.a.cols; p += depth) {
-    pack(job.b.block(0, p, job.b.rows, depth).transposed(), b, stride);
-    for (int64_t row = 0; row < job.a.rows; row += band) {
-      const ConstMatrix lines = job.a.block(row, p, band, depth);
-      pack(lines, a, a_stride);
-      multiply(Block<Word>{a, a_stride, b, stride, sums + row * stride, stride, lines.rows,
-                           job.b.rows, lines.cols});
-    }
-  }
-  return deliver_rows(job.sink, 0, job.a.rows, [=](int64_t row, int64_t col) {
-    return sign_extended(sums[row * stride + col]);
-  });
-}
-
-template <class Word>
-int64_t word_product(const DirectJob& job) {
-  return packed_product<Word>(job, gather_integers<Word>,
-                              [](const Block<Word>& block) { multiply_words(block); });
-}
-
 template <class Word, class Element>
-int64_t scaled_rows(const DirectJob& job) {
-  std::array<std::array<Word, max_scaled_lines>, max_scaled_rows> sums;
+int64_t add_scaled_rows(const DirectJob& job) {
+  std::array<std::array<Word, max_axpy_lines>, max_axpy_rows> sums;
   std::array<Word, chunk_depth> factors;
   const ConstMatrix b = job.b;
   const bool a_is_signed = job.a.dtype != DType::uint64;
@@ -123,11 +78,11 @@ int64_t scaled_rows(const DirectJob& job) {
   if (sizeof(Word) == 8 && job.words > 1) {
     const bool is_signed = a_is_signed || b_is_signed;
     if (!sums_fit_a_word(largest_a, largest_b, b.cols, is_signed)) return in_dot_tiles(job);
-    return deliver_rows(job.sink, 0, job.a.rows, [&sums, is_signed](int64_t row, int64_t col) {
+    return deliver_rows(job.epilogue, 0, job.a.rows, [&sums, is_signed](int64_t row, int64_t col) {
       return Wide<2>::from_bits(sums[row][col], is_signed);
     });
   }
-  return deliver_rows(job.sink, 0, job.a.rows,
+  return deliver_rows(job.epilogue, 0, job.a.rows,
                       [&](int64_t row, int64_t col) { return sign_extended(sums[row][col]); });
 }
 
@@ -197,7 +152,7 @@ int64_t dot_product(const DirectJob& job) {
     const Chunk<Word> b(job.b, p);
     vectorized([&] { add_dots(a, b, sums.data()); });
   }
-  return deliver_rows(job.sink, 0, job.a.rows,
+  return deliver_rows(job.epilogue, 0, job.a.rows,
                       [&](int64_t row, int64_t col) { return sums[row * job.b.rows + col]; });
 }
 
@@ -212,42 +167,36 @@ int64_t wide_dot(const DirectJob& job) {
     const Element* a = job.a.at<Element>(0, first);
     const Element* b = job.b.at<Element>(0, first);
     const int64_t count = lesser(chunk_depth, job.a.cols - first);
-    const auto [sum, terms] = FlaggedSum::of(a, a_step, b, b_step, count);
+    // The processor's flags tell where a word is too few, for less than bounding the values costs.
+    int64_t sum = 0;
+    int64_t p = 0;
+#pragma GCC unroll 4
+    for (int64_t next = 0; p < count; ++p, sum = next) {
+      if (__builtin_mul_overflow(value_of(a[p * a_step]), value_of(b[p * b_step]), &next) ||
+          __builtin_add_overflow(sum, next, &next)) [[unlikely]]
+        break;
+    }
     total += Accumulator::from_bits(sum);
-    for (int64_t p = terms; p < count; ++p)
+    for (; p < count; ++p)
       total.add_product(value_of(a[p * a_step]), is_signed, value_of(b[p * b_step]), is_signed);
   }
-  return deliver_rows(job.sink, 0, 1, [&](int64_t, int64_t) { return total; });
+  return deliver_rows(job.epilogue, 0, 1, [&](int64_t, int64_t) { return total; });
 }
 
 }  // namespace
 
-int64_t blocked_tile(const DirectJob& job) {
-  return job.words == 0 ? word_product<uint32_t>(job) : word_product<uint64_t>(job);
-}
-
-int64_t blocked_pair_tile(const DirectJob& job) {
-  const auto widen = [](const ConstMatrix& block, uint32_t* to, int64_t stride) {
-    gather<std::uint16_t>(block, to, stride, [](std::uint16_t pair, int64_t) {
-      const auto low = static_cast<std::uint16_t>(static_cast<int8_t>(pair));
-      return static_cast<uint32_t>(static_cast<int8_t>(pair >> 8)) << 16 | low;
-    });
-  };
-  return packed_product<uint32_t>(job, widen, multiply_pairs);
-}
-
 int64_t any_tile(const DirectJob& job) {
-  constexpr int64_t stretch = 32;
+  constexpr int64_t stretch = any_stretch;
   const ConstMatrix b = job.b;
   // The bytes between B's terms meet masks of zero.
   alignas(64) std::array<uint8_t, chunk_depth * max_any_step> masks{};
-  std::array<std::array<bool, max_scaled_lines>, max_any_rows> found{};
+  std::array<std::array<bool, max_axpy_lines>, max_any_rows> found{};
   for (int64_t row = 0; row < job.a.rows; ++row) {
     for (int64_t next = 0, open = b.rows; next < b.cols && open > 0; next += chunk_depth) {
       // Looking at a term twice does no harm, so the last stretch overlaps the one before it.
       const int64_t first = lesser(next, b.cols - stretch);
       const ConstMatrix line = job.a.block(row, first, 1, chunk_depth);
-      const auto mask = [](Bool term, int64_t) { return term.byte != 0 ? 0xff : 0; };
+      const auto mask = [](Bool term, auto...) { return term.byte != 0 ? 0xff : 0; };
       gather<Bool>(b.col_stride == 1 ? line : line.transposed(), masks.data(), b.col_stride, mask);
       const int64_t bytes = (line.cols - 1) * b.col_stride + 1;
       open = 0;
@@ -268,14 +217,14 @@ int64_t any_tile(const DirectJob& job) {
       }
     }
   }
-  return deliver_rows(job.sink, 0, job.a.rows,
+  return deliver_rows(job.epilogue, 0, job.a.rows,
                       [&](int64_t row, int64_t col) { return Wide<1>{{found[row][col]}}; });
 }
 
-int64_t scaled_rows_tile(const DirectJob& job) {
+int64_t axpy_tile(const DirectJob& job) {
   return visit_integer(job.b.dtype, [&](auto tag) {
-    return job.words == 0 ? scaled_rows<uint32_t, BE_TYPE(tag)>(job)
-                          : scaled_rows<uint64_t, BE_TYPE(tag)>(job);
+    return job.words == 0 ? add_scaled_rows<uint32_t, BE_TYPE(tag)>(job)
+                          : add_scaled_rows<uint64_t, BE_TYPE(tag)>(job);
   });
 }
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "backend/blas_layout.hpp"
+#include "core/host_memory.hpp"
 #include "core/threads.hpp"
-#include "cpu/kernels.hpp"
-#include "cpu/one_pass.hpp"
+#include "cpu/products.hpp"
 
 extern "C" int blas_num_threads;
 extern "C" int blas_cpu_number;
@@ -110,9 +110,9 @@ struct SharedProduct {
     if (threads == 1) return multiply_block(a, b, out, beta, is_triangle);
     // Blocks of a small result would each read most of both operands.
     const double entries = static_cast<double>(a.rows) * static_cast<double>(b.rows);
-    const int64_t slices = lesser<int64_t>(threads, a.cols / (16 * greater(a.rows, b.rows)));
-    if (entries <= 4096.0 * threads && 2 * slices > threads)
-      return split_k(static_cast<int>(slices));
+    const int64_t k_parts = lesser<int64_t>(threads, a.cols / (16 * greater(a.rows, b.rows)));
+    if (entries <= 4096.0 * threads && 2 * k_parts > threads)
+      return split_k(static_cast<int>(k_parts));
     is_triangle ? share_triangle(threads) : share_result(threads);
   }
 
@@ -158,24 +158,24 @@ struct SharedProduct {
   }
 
   /// Each thread takes a stretch of the inner axis. The first works in `out` itself.
-  void split_k(int slices) const {
+  void split_k(int k_parts) const {
     const int64_t pitch = round_up(out.rows * out.cols, 16);
-    const Buffer memory = allocate_host_scratch((slices - 1) * pitch * sizeof(Float));
-    const auto part = [&](int slice) {
-      return slice == 0 ? out
-                        : Matrix::dense(memory.get(), out.dtype, out.rows, out.cols)
-                              .moved((slice - 1) * pitch);
+    const Buffer memory = allocate_host_scratch((k_parts - 1) * pitch * sizeof(Float));
+    const auto part = [&](int k_part) {
+      return k_part == 0 ? out
+                         : Matrix::dense(memory.get(), out.dtype, out.rows, out.cols)
+                               .moved((k_part - 1) * pitch);
     };
-    parallel_team(slices, [&](int slice) {
-      const int64_t first = a.cols * slice / slices;
-      const int64_t depth = a.cols * (slice + 1) / slices - first;
+    parallel_team(k_parts, [&](int k_part) {
+      const int64_t first = a.cols * k_part / k_parts;
+      const int64_t depth = a.cols * (k_part + 1) / k_parts - first;
       multiply_block(a.block(0, first, a.rows, depth), b.block(0, first, b.rows, depth),
-                     part(slice), slice == 0 ? beta : 0, is_triangle);
+                     part(k_part), k_part == 0 ? beta : 0, is_triangle);
     });
-    parallel_ranges(out.rows, ceil_div(16 * kibibyte, slices * out.cols),
+    parallel_ranges(out.rows, ceil_div(16 * kibibyte, k_parts * out.cols),
                     [&](auto first, auto last) {
-                      for (int slice = 1; slice < slices; ++slice) {
-                        const Matrix addend = part(slice);
+                      for (int k_part = 1; k_part < k_parts; ++k_part) {
+                        const Matrix addend = part(k_part);
                         for (int64_t row = first; row < last; ++row) {
                           for (int64_t col = is_triangle ? row : 0; col < out.cols; ++col)
                             out.at<Float>(row, 0)[col] += addend.at<Float>(row, 0)[col];
@@ -185,25 +185,15 @@ struct SharedProduct {
   }
 };
 
-void multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate,
-              Method method, bool is_triangle) {
-  if (method != Method::native && !accumulate && suits_one_pass(a, out))
-    return multiply_in_one_pass(a, b, out);
-  visit_float(out.dtype, [&](auto tag) {
-    using Float = BE_TYPE(tag);
-    SharedProduct<Float>{a, b, out, static_cast<Float>(accumulate ? 1 : 0), is_triangle}.run();
-  });
-}
-
 }  // namespace
 
-void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out, bool accumulate,
-                     Method method) {
-  multiply(a, b, out, accumulate, method, false);
-}
-
-void multiply_triangle(const ConstMatrix& a, const Matrix& out, bool accumulate, Method method) {
-  multiply(a, a, out, accumulate, method, true);
+void multiply_by_blas(const DirectJob& job, bool accumulates, bool is_triangle) {
+  visit_float(job.a.dtype, [&](auto tag) {
+    using Float = BE_TYPE(tag);
+    SharedProduct<Float>{job.a, job.b, job.epilogue.out, static_cast<Float>(accumulates ? 1 : 0),
+                         is_triangle}
+        .run();
+  });
 }
 
 }  // namespace breakeven::cpu

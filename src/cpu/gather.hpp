@@ -7,7 +7,7 @@
 
 namespace breakeven::cpu {
 
-/// to[row x stride + col] = convert(element, row), reading in the order of memory.
+/// to[row x stride + col] = convert(element, row, col), reading in the order of memory.
 template <class Element, class Word, class Convert>
 void gather(const ConstMatrix& block, Word* to, int64_t stride, const Convert& convert) {
   const ConstMatrix from = block;  // a copy that the stores cannot alias
@@ -18,7 +18,8 @@ void gather(const ConstMatrix& block, Word* to, int64_t stride, const Convert& c
         const Element* __restrict source = from.at<Element>(row, 0);
         Word* __restrict target = to + row * stride;
         const int64_t cols = from.cols;
-        for (int64_t col = 0; col < cols; ++col) target[col] = convert(source[col * step], row);
+        for (int64_t col = 0; col < cols; ++col)
+          target[col] = convert(source[col * step], row, col);
       }
     });
   }
@@ -28,7 +29,7 @@ void gather(const ConstMatrix& block, Word* to, int64_t stride, const Convert& c
     const int64_t last = lesser(first + width, from.cols);
     for (int64_t row = 0; row < from.rows; ++row) {
       for (int64_t col = first; col < last; ++col) {
-        to[row * stride + col] = convert(*from.at<Element>(row, col), row);
+        to[row * stride + col] = convert(*from.at<Element>(row, col), row, col);
       }
     }
   }
@@ -38,7 +39,7 @@ void gather(const ConstMatrix& block, Word* to, int64_t stride, const Convert& c
 template <class Word>
 void gather_integers(const ConstMatrix& block, Word* to, int64_t stride) {
   visit_integer(block.dtype, [&](auto tag) {
-    gather<BE_TYPE(tag)>(block, to, stride, [](auto element, int64_t) {
+    gather<BE_TYPE(tag)>(block, to, stride, [](auto element, auto...) {
       return static_cast<Word>(value_of(element));
     });
   });

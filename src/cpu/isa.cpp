@@ -1,27 +1,42 @@
 #include "cpu/isa.hpp"
 
-#include <dnnl.h>
 #include <hwy/targets.h>
 #include <hwy/timer.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 
 #include "core/host_memory.hpp"
+#include "core/text.hpp"
 #include "core/threads.hpp"
 
 namespace breakeven::cpu {
 namespace {
 
+/// The cap's names are oneDNN's. Each allows what it spells, and any other everything.
 Isa detect() {
-  const unsigned effective = dnnl_get_effective_cpu_isa();
-  const auto has = [&](unsigned wanted) { return (effective & wanted) == wanted; };
+  const char* setting = std::getenv("ONEDNN_MAX_CPU_ISA");
+  std::string cap = lowered(setting == nullptr ? "" : setting);
+  if (!cap.starts_with("sse") && (!cap.starts_with("avx") || cap.starts_with("avx10")))
+    cap = "avx512_amx";
+  const auto allows = [&](const char* part) { return cap.find(part) != std::string::npos; };
+  const bool allows_vnni = allows("vnni") || allows("bf16") || allows("fp16") || allows("amx");
   Isa found;
-  if (has(dnnl_cpu_isa_avx2)) found.vector = VectorIsa::avx2;
-  if (has(dnnl_cpu_isa_avx512_core)) found.vector = VectorIsa::avx512;
-  if (has(dnnl_cpu_isa_avx2_vnni) || has(dnnl_cpu_isa_avx512_core_vnni)) {
-    found.matrix = MatrixIsa::vnni;
-  }
-  if (has(dnnl_cpu_isa_avx512_core_amx)) found.matrix = MatrixIsa::amx;
+  if ((hwy::SupportedTargets() & HWY_AVX2) != 0 && (allows("avx2") || allows("avx512")))
+    found.vector = VectorIsa::avx2;
+  if ((hwy::SupportedTargets() & HWY_AVX3) != 0 && allows("avx512"))
+    found.vector = VectorIsa::avx512;
+  const bool has_vnni = found.vector == VectorIsa::avx512
+                            ? __builtin_cpu_supports("avx512vnni")
+                            : found.vector == VectorIsa::avx2 && __builtin_cpu_supports("avxvnni");
+  if (has_vnni && allows_vnni) found.matrix = MatrixIsa::vnni;
+  // Linux keeps AMX's registers only for a process that has asked.
+  constexpr int request_permission = 0x1023;
+  constexpr int tile_data = 18;
+  if (has_vnni && allows("amx") && __builtin_cpu_supports("amx-int8") &&
+      syscall(SYS_arch_prctl, request_permission, tile_data) == 0)
+    found.matrix = MatrixIsa::amx;
 
   // Highway numbers better targets with lower bits.
   if (found.vector == VectorIsa::avx2) hwy::DisableTargets(HWY_AVX2 - 1);

@@ -1,4 +1,4 @@
-// Which instructions the CPU side uses. ONEDNN_MAX_CPU_ISA lowers them, for oneDNN and for us.
+// Which instructions the CPU side uses. ONEDNN_MAX_CPU_ISA lowers them.
 #pragma once
 
 #include <breakeven/devices.hpp>

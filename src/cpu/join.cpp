@@ -39,10 +39,10 @@ int64_t join_rows(const JoinJob& job, int64_t first, int64_t last) {
   int64_t first_overflow = no_overflow;
   alignas(64) std::array<Wide<Words>, max_run> sums;
   for (int64_t row = first; row < last; ++row) {
-    for (int64_t col = 0; col < job.sink.out.cols; col += max_run) {
-      const auto count = static_cast<int>(lesser<int64_t>(max_run, job.sink.out.cols - col));
+    for (int64_t col = 0; col < job.epilogue.out.cols; col += max_run) {
+      const auto count = static_cast<int>(lesser<int64_t>(max_run, job.epilogue.out.cols - col));
       vectorized([&] { join_run(job, row, col, count, sums.data()); });
-      first_overflow = lesser(first_overflow, deliver(job.sink, row, col, sums.data(), count));
+      first_overflow = lesser(first_overflow, deliver(job.epilogue, row, col, sums.data(), count));
     }
   }
   return first_overflow;
@@ -52,7 +52,7 @@ int64_t join_rows(const JoinJob& job, int64_t first, int64_t last) {
 
 int64_t join(const JoinJob& job) {
   FirstOverflow overflow;
-  const Matrix& out = job.sink.out;
+  const Matrix& out = job.epilogue.out;
   parallel_ranges(out.rows, ceil_div(grain, out.cols), [&](int64_t first, int64_t last) {
     visit_words(job.words,
                 [&](auto words) { overflow.report(join_rows<words()>(job, first, last)); });
@@ -60,11 +60,11 @@ int64_t join(const JoinJob& job) {
   return overflow.lowest();
 }
 
-int64_t join_doubles(const double* values, const Sink& sink) {
+int64_t join_doubles(const double* values, const Epilogue& epilogue) {
   FirstOverflow overflow;
-  const int64_t cols = sink.out.cols;
-  parallel_ranges(sink.out.rows, ceil_div(grain, cols), [&](int64_t first, int64_t last) {
-    overflow.report(deliver_rows(sink, first, last, [=](int64_t row, int64_t col) {
+  const int64_t cols = epilogue.out.cols;
+  parallel_ranges(epilogue.out.rows, ceil_div(grain, cols), [&](int64_t first, int64_t last) {
+    overflow.report(deliver_rows(epilogue, first, last, [=](int64_t row, int64_t col) {
       return Wide<1>::from_bits(static_cast<int64_t>(values[row * cols + col]));
     }));
   });

@@ -1,5 +1,4 @@
-#include "cpu/one_pass.hpp"
-
+// Float products that are too shallow or too narrow to repay OpenBLAS's extra passes.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -9,6 +8,7 @@
 #include "core/host_memory.hpp"
 #include "core/threads.hpp"
 #include "core/visit.hpp"
+#include "cpu/products.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/one_pass.cpp"
@@ -115,7 +115,6 @@ HWY_EXPORT(multiply_strip);
 
 /// A strip of B stays in the second-level cache.
 constexpr int64_t strip_bytes = 128 * kibibyte;
-constexpr int64_t narrow_bytes = 256;
 constexpr int64_t small_bytes = 16 * kibibyte;
 
 /// Odd numbers of cache lines keep rows out of each other's cache sets.
@@ -126,7 +125,7 @@ int64_t pitch_for(int64_t row_bytes) {
 
 void multiply_in_strips(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
   const int64_t bytes = size_of(out.dtype);
-  const bool is_narrow = b.rows * bytes <= narrow_bytes;
+  const bool is_narrow = b.rows * bytes <= narrow_row_bytes;
   const int64_t strips = is_narrow ? 1 : ceil_div(b.bytes(), strip_bytes);
   const int64_t pitch = pitch_for(ceil_div(b.rows, strips) * bytes);
   // A's columns may share cache sets, so they are turned into rows, a band at a time.
@@ -154,20 +153,6 @@ void multiply_in_strips(const ConstMatrix& a, const ConstMatrix& b, const Matrix
 }
 
 }  // namespace
-
-bool suits_one_pass(const ConstMatrix& a, const Matrix& out) {
-  // The passes that this spares cost more where the result outgrows the cache.
-  int64_t most_terms = out.bytes() >= 4 * mebibyte ? 64 : 32;
-  // A narrow result does not repay packing A.
-  const int64_t row_bytes = out.cols * size_of(out.dtype);
-  if (row_bytes <= narrow_bytes && row_bytes > 0 && out.rows >= 32 && a.is_row_major()) {
-    // Each thread copies B, which must stay in its cache. OpenBLAS catches up sooner with AVX-512.
-    const bool takes_deep = out.rows >= 32 * thread_count() &&
-                            row_bytes <= (isa().vector == VectorIsa::avx512 ? 64 : 128);
-    most_terms = takes_deep ? mebibyte / row_bytes : 256;
-  }
-  return a.cols > 0 && a.cols <= most_terms && lesser(out.rows, out.cols) > 1;
-}
 
 void multiply_in_one_pass(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
   isa();  // limits the choice of kernel

@@ -14,7 +14,7 @@ constexpr int few_lanes = 8;
 /// Neighbouring sums that advance together, their state in the first-level cache.
 constexpr int64_t band = 1024;
 constexpr int64_t grain_bytes = 64 * kibibyte;
-/// Terms are cut into slices until there is about this much work to share among threads.
+/// Terms are cut into splits until there is about this much work to share among threads.
 constexpr int64_t wanted_tasks = 256;
 
 template <int Lanes, class Element>
@@ -166,14 +166,14 @@ void sum_each(const Element* terms, const Loop<1>& reduced, const Run run, int64
 
 /// Returns the number of the first sum that overflowed.
 template <class Element, class Totals>
-int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
+int64_t finish_sums(const SumEpilogue epilogue, const Run run, const Totals& total) {
   using Usual = std::conditional_t<std::is_floating_point_v<Element>, Element, int64_t>;
-  bool is_plain = is_float(sink.dtype) == std::is_floating_point_v<Element> &&
-                  size_of(sink.dtype) == sizeof(Usual) && sink.is_first && sink.is_last;
+  bool is_plain = is_float(epilogue.dtype) == std::is_floating_point_v<Element> &&
+                  size_of(epilogue.dtype) == sizeof(Usual) && epilogue.is_first && epilogue.is_last;
   if constexpr (!std::is_floating_point_v<Element>) {
     const bool may_overflow =
-        sizeof(Element) == 8 || (std::is_signed_v<Element> && sink.limits.low == 0);
-    if (is_plain && sink.checked && may_overflow) {
+        sizeof(Element) == 8 || (std::is_signed_v<Element> && epilogue.limits.low == 0);
+    if (is_plain && epilogue.checked && may_overflow) {
       vectorized([=, &total, &is_plain] {
         uint64_t misfits = 0;
         for (int64_t i = 0; i < run.count; ++i) {
@@ -181,7 +181,7 @@ int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
           // The whole sum over 2^32. Long terms have their high halves in `extra`.
           const uint64_t top = sizeof(Element) == 8 ? extra + ((main - (extra << 32)) >> 32)
                                                     : static_cast<int64_t>(main) >> 32;
-          misfits |= (top - (sink.limits.low >> 32)) >> 32;
+          misfits |= (top - (epilogue.limits.low >> 32)) >> 32;
         }
         is_plain = misfits == 0;
       });
@@ -190,12 +190,12 @@ int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
   int64_t first_overflow = no_overflow;
   if (!is_plain) {
     for (int64_t i = 0; i < run.count; ++i)
-      sink.finish(run.first[0] + i * run.step[0], run.first[2] + i * run.step[2], total(i),
-                  first_overflow);
+      epilogue.finish(run.first[0] + i * run.step[0], run.first[2] + i * run.step[2], total(i),
+                      first_overflow);
     return first_overflow;
   }
   const auto store = [=, &total](auto step) {
-    Usual* __restrict out = static_cast<Usual*>(sink.out) + run.first[2];
+    Usual* __restrict out = static_cast<Usual*>(epilogue.out) + run.first[2];
     BE_INDEPENDENT
     for (int64_t i = 0; i < run.count; ++i) out[i * step] = static_cast<Usual>(total(i).value());
   };
@@ -204,54 +204,53 @@ int64_t finish_sums(const SumSink sink, const Run run, const Totals& total) {
 }
 
 template <class Element>
-int64_t sum_elements(const SumJob& job) {
+int64_t sum_elements(const SumJob& job, bool is_along) {
   using Sum = Partial<SumNumber<Element>>;
   const int64_t sums = job.sums();
   const int64_t depth = job.depth();
-  const bool is_along = job.is_along_terms() && (depth >= lanes || sums == 1);
   const int64_t grain = grain_bytes / sizeof(Element);
   const int64_t width = is_along
                             ? std::clamp<int64_t>(grain / (depth + 1), 1, band)
                             : lesser(sums, round_up(ceil_div(sums, ceil_div(sums, band)), lanes));
   const int64_t groups = ceil_div(sums, width);
   const int64_t least_depth = greater<int64_t>(sizeof(Element) < 4 ? 256 : 64, grain / width);
-  const int64_t slices =
+  const int64_t splits =
       std::clamp<int64_t>(depth / least_depth, 1, ceil_div(wanted_tasks, groups));
-  const int64_t slice_depth = round_up(ceil_div(depth, slices), lanes);
+  const int64_t split_depth = round_up(ceil_div(depth, splits), lanes);
 
   Buffer memory;
-  if (slices > 1) memory = allocate_host_scratch(slices * sums * sizeof(Sum));
+  if (splits > 1) memory = allocate_host_scratch(splits * sums * sizeof(Sum));
   auto* partials = static_cast<Sum*>(memory.get());
   FirstOverflow overflow;
   const auto finish = [&](const Run& run, const auto& total) {
-    overflow.report(finish_sums<Element>(job.sink, run, total));
+    overflow.report(finish_sums<Element>(job.epilogue, run, total));
   };
 
   const auto run_task = [&](int64_t task) {
-    const int64_t slice = task / groups;
-    const int64_t first = lesser(depth, slice * slice_depth);
-    const int64_t last = lesser(depth, first + slice_depth);
+    const int64_t split = task / groups;
+    const int64_t first = lesser(depth, split * split_depth);
+    const int64_t last = lesser(depth, first + split_depth);
     const int64_t start = task % groups * width;
     for_each_run(job, start, lesser(sums, start + width), [&](const Run& run) {
       const Element* terms = static_cast<const Element*>(job.terms) + run.first[1];
       Band<Element> totals;
       if (!is_along) sum_across(terms, job, run, first, last, totals);
       if (is_along) sum_each(terms, job.reduced, run, first, last, totals);
-      if (slices == 1) return finish(run, [&](int64_t i) { return totals[i]; });
+      if (splits == 1) return finish(run, [&](int64_t i) { return totals[i]; });
       for (int64_t i = 0; i < run.count; ++i)
-        partials[slice * sums + run.first[0] + i * run.step[0]] = totals[i];
+        partials[split * sums + run.first[0] + i * run.step[0]] = totals[i];
     });
   };
-  const int64_t task_terms = width * greater<int64_t>(1, depth / slices);
-  parallel_ranges(groups * slices, greater<int64_t>(1, grain / task_terms),
+  const int64_t task_terms = width * greater<int64_t>(1, depth / splits);
+  parallel_ranges(groups * splits, greater<int64_t>(1, grain / task_terms),
                   [&](int64_t first, int64_t last) {
                     for (int64_t task = first; task < last; ++task) run_task(task);
                   });
-  if (slices == 1) return overflow.lowest();
+  if (splits == 1) return overflow.lowest();
 
-  parallel_ranges(sums, ceil_div(8 * band, slices), [&](int64_t first, int64_t last) {
-    for (int64_t slice = 1; slice < slices; ++slice) {
-      for (int64_t i = first; i < last; ++i) partials[i].add(partials[slice * sums + i]);
+  parallel_ranges(sums, ceil_div(8 * band, splits), [&](int64_t first, int64_t last) {
+    for (int64_t split = 1; split < splits; ++split) {
+      for (int64_t i = first; i < last; ++i) partials[i].add(partials[split * sums + i]);
     }
     for_each_run(job, first, last, [&](const Run& run) {
       finish(run, [&](int64_t i) { return partials[run.first[0] + i * run.step[0]]; });
@@ -260,10 +259,25 @@ int64_t sum_elements(const SumJob& job) {
   return overflow.lowest();
 }
 
+template <bool IsAlong>
+int64_t sum_any(const SumJob& job) {
+  return visit(job.dtype, [&](auto tag) { return sum_elements<BE_TYPE(tag)>(job, IsAlong); });
+}
+
+constexpr auto kernels = std::to_array<ArrayKernel<int64_t, SumJob>>({
+    {"along the terms",
+     [](const SumJob& job) {
+       return job.is_along_terms() && (job.depth() >= lanes || job.sums() == 1);
+     },
+     sum_any<true>},
+    {"across the sums", always, sum_any<false>},
+});
+
 }  // namespace
 
-int64_t sum(const SumJob& job) {
-  return visit(job.dtype, [&](auto tag) { return sum_elements<BE_TYPE(tag)>(job); });
+Done sum(const SumJob& job) {
+  const auto& kernel = first_that_applies(kernels, job);
+  return {kernel.run(job), kernel.name};
 }
 
 }  // namespace breakeven::cpu

@@ -9,23 +9,28 @@ void run(Op op, const TextbookJob job) {
   const auto* b = static_cast<const T*>(job.b);
   auto* out = static_cast<T*>(job.out);
   const int64_t count = job.rows * job.cols;
-  if (op == Op::add) {
-    for (int64_t i = 0; i < count; ++i) out[i] = plus(a[i], b[i]);
-  } else if (op == Op::increment) {
-    for (int64_t i = 0; i < count; ++i) out[i] = plus(out[i], job.step_as<T>());
-  } else if (op == Op::sum) {
-    TextbookTotal<T> total = 0;
-    for (int64_t i = 0; i < count; ++i) total += value_of(a[i]);
-    *static_cast<TextbookSum<T>*>(job.out) = static_cast<TextbookSum<T>>(total);
-  } else {
-    for (int64_t row = 0; row < job.rows; ++row) {
-      for (int64_t col = 0; col < job.cols; ++col) {
-        T sum{};
-        for (int64_t p = 0; p < job.depth; ++p)
-          sum = plus_product(sum, a[row * job.depth + p], b[p * job.b_stride + col]);
-        out[row * job.cols + col] = sum;
-      }
+  switch (op) {
+    case Op::add:
+      for (int64_t i = 0; i < count; ++i) out[i] = plus(a[i], b[i]);
+      return;
+    case Op::increment:
+      for (int64_t i = 0; i < count; ++i) out[i] = plus(out[i], job.step_as<T>());
+      return;
+    case Op::sum: {
+      TextbookTotal<T> total = 0;
+      for (int64_t i = 0; i < count; ++i) total += value_of(a[i]);
+      *static_cast<TextbookSum<T>*>(job.out) = static_cast<TextbookSum<T>>(total);
+      return;
     }
+    case Op::matmul:
+      for (int64_t row = 0; row < job.rows; ++row) {
+        for (int64_t col = 0; col < job.cols; ++col) {
+          T sum{};
+          for (int64_t p = 0; p < job.depth; ++p)
+            sum = plus_product(sum, a[row * job.depth + p], b[p * job.b_stride + col]);
+          out[row * job.cols + col] = sum;
+        }
+      }
   }
 }
 

@@ -1,7 +1,7 @@
 // The loops that people write first, on one core.
 #pragma once
 
-#include "core/op.hpp"
+#include <breakeven/call.hpp>
 #include "numeric/textbook.hpp"
 
 namespace breakeven::cpu {

@@ -113,40 +113,42 @@ __global__ void __launch_bounds__(block_size)
   });
 }
 
-}  // namespace
-
-void add(const Queue& queue, const AddJob& job) {
-  const Loop<3> loop = job.loop();
-  const int64_t count = element_count(loop.shape);
-  const bool is_constant = !job.b.location.is_gpu();
+bool is_one_run(const Queue& /*queue*/, const AddJob& job, const Loop<3>& loop) {
   const auto is_packed = [&](const auto& view, int i) {
     return view.dtype == job.out.dtype && loop.step(i) == 1;
   };
-  if (!job.subtracts && loop.shape.size() == 1 && is_packed(job.out, 0) && is_packed(job.a, 1) &&
-      (is_constant || is_packed(job.b, 2))) {
-    return visit(job.out.dtype, [&](auto tag) {
-      using T = BE_TYPE(tag);
-      const auto skew_of = [](const auto& view) {
-        return static_cast<int>(reinterpret_cast<uintptr_t>(view.data) % 16 / sizeof(T));
-      };
-      const int skew = skew_of(job.out);
-      const bool is_shifted = skew_of(job.a) != skew || (!is_constant && skew_of(job.b) != skew);
-      const DenseAdd<T> dense{static_cast<const T*>(job.a.data),
-                              is_constant ? nullptr : static_cast<const T*>(job.b.data),
-                              static_cast<T*>(job.out.data),
-                              is_constant ? Addend<T>::of(job.b.data, job.b.dtype) : Addend<T>{},
-                              count,
-                              skew,
-                              job.first_number,
-                              job.checked};
-      const auto kernel =
-          is_shifted ? (is_constant ? add_dense<T, true, true> : add_dense<T, false, true>)
-                     : (is_constant ? add_dense<T, true, false> : add_dense<T, false, false>);
-      launch(queue, kernel, ceil_div((count + skew) * sizeof(T), block_size * 16), dense,
-             queue.overflow);
-    });
-  }
+  return !job.subtracts && loop.shape.size() == 1 && is_packed(job.out, 0) && is_packed(job.a, 1) &&
+         (!job.b.location.is_gpu() || is_packed(job.b, 2));
+}
 
+void launch_dense(const Queue& queue, const AddJob& job, const Loop<3>& loop) {
+  const int64_t count = element_count(loop.shape);
+  const bool is_constant = !job.b.location.is_gpu();
+  visit(job.out.dtype, [&](auto tag) {
+    using T = BE_TYPE(tag);
+    const auto skew_of = [](const auto& view) {
+      return static_cast<int>(reinterpret_cast<uintptr_t>(view.data) % 16 / sizeof(T));
+    };
+    const int skew = skew_of(job.out);
+    const bool is_shifted = skew_of(job.a) != skew || (!is_constant && skew_of(job.b) != skew);
+    const DenseAdd<T> dense{static_cast<const T*>(job.a.data),
+                            is_constant ? nullptr : static_cast<const T*>(job.b.data),
+                            static_cast<T*>(job.out.data),
+                            is_constant ? Addend<T>::of(job.b.data, job.b.dtype) : Addend<T>{},
+                            count,
+                            skew,
+                            job.first_number,
+                            job.checked};
+    const auto kernel =
+        is_shifted ? (is_constant ? add_dense<T, true, true> : add_dense<T, false, true>)
+                   : (is_constant ? add_dense<T, true, false> : add_dense<T, false, false>);
+    launch(queue, kernel, ceil_div((count + skew) * sizeof(T), block_size * 16), dense,
+           queue.overflow);
+  });
+}
+
+void launch_strips(const Queue& queue, const AddJob& job, const Loop<3>& loop) {
+  const bool is_constant = !job.b.location.is_gpu();
   const auto add_as = [&](auto tag) {
     using T = BE_TYPE(tag);
     Addend<T> addend;
@@ -171,6 +173,20 @@ void add(const Queue& queue, const AddJob& job) {
     launch(queue, add_strips<T>, strided.strips.blocks(), strided, queue.overflow);
   };
   job.needs_exact_adder(is_constant) ? add_as(Tag<Int128>()) : visit(job.out.dtype, add_as);
+}
+
+constexpr auto kernels = std::to_array<ArrayKernel<void, Queue, AddJob, Loop<3>>>({
+    {"dense", is_one_run, launch_dense},
+    {"strided", always, launch_strips},
+});
+
+}  // namespace
+
+const char* add(const Queue& queue, const AddJob& job) {
+  const Loop<3> loop = job.loop();
+  const auto& kernel = first_that_applies(kernels, queue, job, loop);
+  kernel.run(queue, job, loop);
+  return kernel.name;
 }
 
 }  // namespace breakeven::cuda

@@ -21,6 +21,8 @@ class CudaBackend final : public GpuBackend {
 
   Location location() const override { return Location::on_gpu(context_.index()); }
   Buffer allocate(int64_t bytes) override { return queue().allocate(bytes); }
+  bool is_pinned(const ConstView& view) const override { return cuda::is_pinned(view); }
+  int64_t memory_cap() const override { return cuda::memory_cap(context_.index()); }
   int64_t available_memory() override { return context_.available_memory(); }
 
   void transfer(std::span<const Transfer> transfers) override {
@@ -28,8 +30,8 @@ class CudaBackend final : public GpuBackend {
   }
   void copy(const ConstView& from, const View& to) override { cuda::copy(queue(), from, to); }
 
-  void add(const AddJob& job) override { cuda::add(queue(), job); }
-  void sum(const SumJob& job) override { cuda::sum(queue(), job); }
+  const char* add(const AddJob& job) override { return cuda::add(queue(), job); }
+  const char* sum(const SumJob& job) override { return cuda::sum(queue(), job); }
   void mix(const MixJob& job) override { cuda::mix(queue(), job); }
 
   std::array<Range, 2> scan_integers(const ConstMatrix& a, const ConstMatrix& b) override {
@@ -49,41 +51,28 @@ class CudaBackend final : public GpuBackend {
     return context_.take(queue().surprise) != no_overflow;
   }
   void sum_offsets(const OffsetJob& job) override { cuda::sum_offsets(queue(), job); }
-  void multiply_planes(const PlanesJob& job) override {
-    if (fuses_planes(usable_gpu(context_.index()))) return multiply_fused(queue(), job);
-    job.for_each_product([&](const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
-      multiply_native(a, b, out, false);
-    });
-  }
-  void multiply_native(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-                       bool accumulate) override {
-    is_finished_ = false;
-    context_.cublas().multiply(a, b, out, accumulate);
-  }
   void mirror(const Matrix& first, int64_t count, int64_t stride) override {
     cuda::mirror(queue(), first, count, stride);
   }
 
   void join(const JoinJob& job) override { cuda::join(queue(), job); }
-  void join_doubles(const double* values, const Sink& sink) override {
-    cuda::join_doubles(queue(), values, sink);
+  void join_doubles(const double* values, const Epilogue& epilogue) override {
+    cuda::join_doubles(queue(), values, epilogue);
   }
-  void multiply_direct(const DirectJob& job) override { cuda::multiply_direct(queue(), job); }
 
-  void multiply_native_batch(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out,
-                             const Batch& batch) override {
-    std::array operands{a, b};
-    Batch apart = batch;
+  void multiply_by_cublas(const MultiplyJob& job) {
+    is_finished_ = false;
+    Cublas& cublas = context_.cublas();
+    if (!job.pairs.empty())
+      return job.for_each_pair(
+          [&](const auto&... matrices) { cublas.multiply(matrices..., false); });
+    MultiplyJob apart = job;
     std::array<Buffer, 2> copies;
     if (errata::overreads_shared_operands(usable_gpu(context_.index()).capability_major)) {
-      copies = {set_apart(operands[0], apart.a_stride, batch.count),
-                set_apart(operands[1], apart.b_stride, batch.count)};
+      copies = {set_apart(apart.a, apart.batch.a_stride, job.batch.count),
+                set_apart(apart.b, apart.batch.b_stride, job.batch.count)};
     }
-    is_finished_ = false;
-    context_.cublas().multiply(operands[0], operands[1], out, false, apart);
-  }
-  void multiply_direct_batch(const DirectJob& job, const Batch& batch) override {
-    cuda::multiply_direct_batch(queue(), job, batch);
+    cublas.multiply(apart.a, apart.b, job.out(), job.accumulates, apart.batch);
   }
 
   void wait() override { queue().wait(); }
@@ -93,12 +82,12 @@ class CudaBackend final : public GpuBackend {
     return context_.take(context_.queue().overflow);
   }
 
- private:
   const Queue& queue() {
     is_finished_ = false;
     return context_.queue();
   }
 
+ private:
   /// Replaces matrices that coincide or interleave by copies that lie end to end.
   Buffer set_apart(ConstMatrix& first, int64_t& stride, int64_t count) {
     if (count == 1 ||
@@ -133,6 +122,12 @@ Buffer freed_on(int index, Memory memory) {
 
 }  // namespace
 
+const Queue& queue_of(Backend& gpu) { return static_cast<CudaBackend&>(gpu).queue(); }
+
+void multiply_by_cublas(Backend& gpu, const MultiplyJob& job) {
+  static_cast<CudaBackend&>(gpu).multiply_by_cublas(job);
+}
+
 std::unique_ptr<GpuBackend> open(int index, void* caller_stream) {
   usable_gpu(index);
   // A default stream is that of the current context, which may be the caller's own.
@@ -159,7 +154,7 @@ Buffer allocate_pinned(int64_t bytes) {
   check_host_memory(bytes);
   // It serves every GPU, so any that has been started will do.
   const std::vector<Context*> started = Context::all();
-  const int index = current_gpu().value_or(started.empty() ? first_usable_gpu().value_or(0)
+  const int index = current_gpu().value_or(started.empty() ? inventory().first_usable().value_or(0)
                                                            : started[0]->index());
   const DeviceGuard device(index);
   return freed_on(index, make_pinned(greater<int64_t>(bytes, 1)));

@@ -6,50 +6,51 @@ namespace breakeven::cuda {
 
 /// Finishes and stores neighbouring entries of one row, those past its end excepted.
 template <bool MayBeFloat = false, int Count, int Words>
-__device__ void deliver(const Sink& sink, const OverflowReport& overflow, int64_t row, int64_t col,
-                        const Wide<Words> (&values)[Count]) {
-  const int64_t remaining = sink.out.cols - col;
+__device__ void deliver(const Epilogue& epilogue, const OverflowReport& overflow, int64_t row,
+                        int64_t col, const Wide<Words> (&values)[Count]) {
+  const int64_t remaining = epilogue.out.cols - col;
   uint64_t bits[Count];
-  if (sink.only_truncates()) {
+  if (epilogue.only_truncates()) {
     BE_UNROLL
     for (int i = 0; i < Count; ++i) bits[i] = values[i].word[0];
-  } else if (sink.out.dtype == DType::boolean && !sink.carry.is_used()) {
+  } else if (epilogue.out.dtype == DType::boolean && !epilogue.carry.is_used()) {
     BE_UNROLL
     for (int i = 0; i < Count; ++i) bits[i] = values[i].word[0] != 0 ? 1 : 0;
-  } else if (MayBeFloat && Words <= 2 && is_float(sink.out.dtype) && !sink.carry.is_used()) {
+  } else if (MayBeFloat && Words <= 2 && is_float(epilogue.out.dtype) &&
+             !epilogue.carry.is_used()) {
     // With no branch between the entries, they share the row's scale and their loads overlap.
-    visit_float(sink.out.dtype, [&](auto tag) {
+    visit_float(epilogue.out.dtype, [&](auto tag) {
       using Float = BE_TYPE(tag);
       using Bits = std::conditional_t<sizeof(Float) == 4, uint32_t, uint64_t>;
       const auto last = static_cast<int>(lesser<int64_t>(remaining, Count)) - 1;
       BE_UNROLL
       for (int i = 0; i < Count; ++i)
-        bits[i] = same_bits<Bits>(sink.unscale<Float>(row, col + lesser(i, last), values[i]));
+        bits[i] = same_bits<Bits>(epilogue.unscale<Float>(row, col + lesser(i, last), values[i]));
     });
   } else {
     int64_t first_overflow = no_overflow;
     BE_UNROLL
     for (int i = 0; i < Count; ++i) {
-      bits[i] = i < remaining ? sink.finish(row, col + i, values[i], first_overflow) : 0;
+      bits[i] = i < remaining ? epilogue.finish(row, col + i, values[i], first_overflow) : 0;
     }
     report(overflow, first_overflow);
-    if (!sink.carry.is_last) return;
+    if (!epilogue.carry.is_last) return;
   }
-  visit_bits(sink.out.dtype, [&](auto tag) {
+  visit_bits(epilogue.out.dtype, [&](auto tag) {
     using Bits = BE_TYPE(tag);
     using Run = Pack<Bits, Count>;
-    Bits* target = sink.out.at<Bits>(row, col);
+    Bits* target = epilogue.out.at<Bits>(row, col);
     Run run;
     BE_UNROLL
     for (int i = 0; i < Count; ++i) run.at[i] = static_cast<Bits>(bits[i]);
     if (remaining >= Count &&
-        (Count == 1 || (sink.out.col_stride == 1 && is_aligned_for<Run>(target)))) {
+        (Count == 1 || (epilogue.out.col_stride == 1 && is_aligned_for<Run>(target)))) {
       *reinterpret_cast<Run*>(target) = run;
       return;
     }
     BE_UNROLL
     for (int i = 0; i < Count; ++i) {
-      if (i < remaining) target[i * sink.out.col_stride] = run.at[i];
+      if (i < remaining) target[i * epilogue.out.col_stride] = run.at[i];
     }
   });
 }
@@ -90,23 +91,24 @@ struct Patch {
 
 /// Finishes and stores a patch of integer sums.
 template <int Outer, int Inner, class Sum>
-__device__ void deliver_patch(const Sink& sink, const OverflowReport& overflow, const Patch& patch,
-                              const Sum (&sums)[Outer][Inner]) {
-  bool is_plain = !sink.carry.is_used();
-  if (sink.checked) {
+__device__ void deliver_patch(const Epilogue& epilogue, const OverflowReport& overflow,
+                              const Patch& patch, const Sum (&sums)[Outer][Inner]) {
+  bool is_plain = !epilogue.carry.is_used();
+  if (epilogue.checked) {
     BE_UNROLL
     for (int i = 0; i < Outer * Inner; ++i)
-      is_plain &= sums[i / Inner][i % Inner].total().is_within(sink.limits.low, sink.limits.high);
+      is_plain &=
+          sums[i / Inner][i % Inner].total().is_within(epilogue.limits.low, epilogue.limits.high);
   }
   if (is_plain) {
     const auto store = [&](auto tag) {
       using Element = BE_TYPE(tag);
-      patch.for_each<Element, Outer, Inner>(sink.out, [&](Element& place, int i, int j) {
+      patch.for_each<Element, Outer, Inner>(epilogue.out, [&](Element& place, int i, int j) {
         place = cast_element<Element>(sums[i][j].total().word[0]);
       });
     };
-    return sink.out.dtype == DType::boolean ? store(Tag<Bool>())
-                                            : visit_bits(sink.out.dtype, store);
+    return epilogue.out.dtype == DType::boolean ? store(Tag<Bool>())
+                                                : visit_bits(epilogue.out.dtype, store);
   }
   // A copy keeps the values in registers, though this rare path stays a loop.
   Sum copies[Outer * Inner];
@@ -118,7 +120,7 @@ __device__ void deliver_patch(const Sink& sink, const OverflowReport& overflow, 
     const int j = at % Inner;
     if (i >= patch.outer.count || j >= patch.inner.count) continue;
     const decltype(copies[0].total()) total[] = {copies[at].total()};
-    deliver(sink, overflow, patch.row + i * patch.outer.row_step + j * patch.inner.row_step,
+    deliver(epilogue, overflow, patch.row + i * patch.outer.row_step + j * patch.inner.row_step,
             patch.col + i * patch.outer.col_step + j * patch.inner.col_step, total);
   }
 }

@@ -1,7 +1,6 @@
 // Integer products on the ordinary cores, for shapes too small or thin to repay splitting.
 #include <bit>
 
-#include "backend/direct_kernels.hpp"
 #include "cuda/direct_shallow.cuh"
 #include "cuda/direct_tiles.cuh"
 
@@ -29,7 +28,7 @@ __global__ void __launch_bounds__(block_size)
     for (int i = 0; i < loads_in_flight; ++i) sum.add(job, a[i], b[i]);
   }
   const decltype(sum.total()) total[] = {sum.total()};
-  deliver(job.sink, overflow, entry / cols % rows, entry % cols, total);
+  deliver(job.epilogue, overflow, entry / cols % rows, entry % cols, total);
 }
 
 /// How the threads of a block share entries: `readers` threads for each, which are neighbours
@@ -42,8 +41,8 @@ struct Sharing {
 /// A thread multiplies one line of the larger operand by `Count` of the other.
 template <int Words, int Count>
 __global__ void __launch_bounds__(block_size)
-    multiply_dots(const __grid_constant__ DirectJob job, Sharing sharing, Slicing slicing,
-                  OverflowReport overflow) {
+    dot_products(const __grid_constant__ DirectJob job, Sharing sharing, SplitK split_k,
+                 OverflowReport overflow) {
   constexpr int loads_in_flight = 8;
   const int entries = block_size / sharing.readers;
   const int reader = sharing.along_lines ? threadIdx.x % sharing.readers : threadIdx.x / entries;
@@ -59,8 +58,8 @@ __global__ void __launch_bounds__(block_size)
   const bool is_inside = line < larger.rows;
 
   Sum<Words> sums[Count];
-  int64_t at = slicing.first() + reader;
-  int64_t remaining = is_inside ? ceil_div(slicing.last(job) - at, sharing.readers) : 0;
+  int64_t at = split_k.first() + reader;
+  int64_t remaining = is_inside ? ceil_div(split_k.last(job) - at, sharing.readers) : 0;
   for (; remaining > 0; remaining -= loads_in_flight, at += loads_in_flight * sharing.readers) {
     typename Sum<Words>::Word mine[loads_in_flight];
     load_words(larger, line, at, sharing.readers * larger.col_stride, remaining, mine);
@@ -83,25 +82,25 @@ __global__ void __launch_bounds__(block_size)
   }
   if (!is_inside || reader != 0) return;
   const auto count = static_cast<int>(lesser<int64_t>(smaller.rows - first, Count));
-  slicing.deliver(
-      job.sink, overflow,
+  split_k.deliver(
+      job.epilogue, overflow,
       a_is_larger ? Patch{line, first, {}, {0, 1, count}} : Patch{first, line, {}, {1, 0, count}},
       totals);
 }
 
-/// Calls start(grid, slicing), with the inner axis cut where `blocks` alone would not fill the GPU.
+/// Calls start(grid, split_k), with the inner axis cut where `blocks` alone would not fill the GPU.
 template <class Start>
-void sliced(const Queue& queue, const DirectJob& job, int64_t blocks, int64_t min_depth,
-            const Start& start) {
+void with_split_k(const Queue& queue, const DirectJob& job, int64_t blocks, int64_t min_depth,
+                  const Start& start) {
   const int64_t wanted =
       lesser(int64_t{queue.multiprocessors} * 4 / blocks, job.a.cols / min_depth);
-  if (wanted <= 1) return start(dim3(blocks), Slicing{job.a.cols, nullptr});
+  if (wanted <= 1) return start(dim3(blocks), SplitK{job.a.cols, nullptr});
   const int64_t depth = round_up(ceil_div(job.a.cols, wanted), warp_size);
   const auto count = static_cast<int>(ceil_div(job.a.cols, depth));
   const Buffer memory = queue.borrow(count * job.a.rows * job.b.rows * sizeof(Accumulator));
-  auto* slices = static_cast<Accumulator*>(memory.get());
-  start(dim3(blocks, count), Slicing{depth, slices});
-  join_slices(queue, slices, count, job.sink);
+  auto* k_parts = static_cast<Accumulator*>(memory.get());
+  start(dim3(blocks, count), SplitK{depth, k_parts});
+  reduce_split_k(queue, k_parts, count, job.epilogue);
 }
 
 Sharing share(const ConstMatrix& larger) {
@@ -113,71 +112,68 @@ Sharing share(const ConstMatrix& larger) {
   return {power_of_two(larger.cols / 8, for_few_lines), false};
 }
 
-template <int Words>
-void multiply(const Queue& queue, const DirectJob& job) {
-  const int64_t few = lesser(job.a.rows, job.b.rows);
-  const DirectKernel kernel = direct_kernel_for(job.a.rows, job.a.cols, job.b.rows, Words);
-  if (kernel == DirectKernel::shallow) {
-    const auto start = [&](auto kept) {
-      const Passing passing = Passing::of(job, kept);
-      launch(queue, multiply_shallow<Words, decltype(kept)::value>, passing.blocks, job, passing,
-             queue.overflow);
-    };
-    // Only 32-bit sums leave registers for several lines. They save loads but scatter the stores,
-    // which repays only where stores are not the limit.
-    const bool is_bound_by_loads = job.b.rows >= long_result_row && (job.a.cols > 2 || few < 32);
-    if (Words == 0 && (is_bound_by_loads || (size_of(job.sink.out.dtype) == 1 && job.b.rows >= 64)))
-      return start(std::integral_constant<int, Words == 0 ? 4 : 1>());
-    return start(std::integral_constant<int, 1>());
-  }
-  if (kernel == DirectKernel::tiles) {
-    // Slices this deep keep the partial sums smaller than the operands. Those of small tiles stay
-    // in the cache at any depth.
-    const int64_t deep = greater<int64_t>(128, 4 * few);
-    return visit_tile_shape<Words>(
-        queue, job, greater<int64_t>(1, job.a.cols / deep), [&](auto shape) {
-          const bool is_small = std::is_same_v<decltype(shape), SmallTile>;
-          sliced(queue, job, shape.count(job), is_small ? (Words > 1 ? 32 : 64) : deep,
-                 [&](dim3 grid, const Slicing& slicing) {
-                   launch(queue, multiply_tiles<Words, decltype(shape)>, grid, job, slicing,
-                          queue.overflow);
-                 });
-        });
-  }
-  const ConstMatrix& larger = job.a.rows >= job.b.rows ? job.a : job.b;
-  const Sharing sharing = share(larger);
-  sliced(queue, job,
-         ceil_div(larger.rows, block_size / sharing.readers) * (few < 3 ? few : ceil_div(few, 4)),
-         int64_t{32} * sharing.readers, [&](dim3 grid, const Slicing& slicing) {
-           launch(queue, few < 3 ? multiply_dots<Words, 1> : multiply_dots<Words, 4>, grid, job,
-                  sharing, slicing, queue.overflow);
-         });
+void visit_width(const DirectJob& job, const auto& visitor) {
+  job.words == 0 ? visitor(std::integral_constant<int, 0>()) : visit_words(job.words, visitor);
 }
 
-template <int Words>
-void multiply(const Queue& queue, const DirectJob& job, const Batch& batch) {
-  if (lesser(job.a.rows, job.b.rows) <= SmallTile::width / 2) {
-    return launch(queue, multiply_batch_entries<Words>,
-                  ceil_div(batch.count * job.a.rows * job.b.rows, block_size), job, batch,
-                  queue.overflow);
-  }
-  visit_tile_shape<Words>(queue, job, batch.count, [&](auto shape) {
-    const auto tiles = static_cast<unsigned>(shape.count(job));
-    launch(queue, multiply_batch_tiles<Words, decltype(shape)>, batch.count * tiles, job, batch,
-           tiles, queue.overflow);
+template <int Words, class Shape>
+void launch_tiles(const Queue& queue, const MultiplyJob& job) {
+  const auto tiles = static_cast<unsigned>(Shape::tile.count(job));
+  const DirectJob& first = job;
+  if (job.batch.count > 1)
+    return launch(queue, multiply_batch_tiles<Words, Shape>, job.batch.count * tiles, first,
+                  job.batch, tiles, queue.overflow);
+  // The partial sums of small tiles stay in the cache at any depth.
+  const int64_t depth = Shape::tile == small_tile ? (Words > 1 ? 32 : 64) : least_k_part(job);
+  with_split_k(queue, job, tiles, depth, [&](dim3 grid, const SplitK& split_k) {
+    launch(queue, multiply_in_tiles<Words, Shape>, grid, first, split_k, queue.overflow);
   });
 }
 
 }  // namespace
 
-void multiply_direct_batch(const Queue& queue, const DirectJob& job, const Batch& batch) {
-  if (job.words == 0) return multiply<0>(queue, job, batch);
-  visit_words(job.words, [&](auto words) { multiply<decltype(words)::value>(queue, job, batch); });
+void multiply_shallow(Backend& gpu, const MultiplyJob& job, int kept_lines) {
+  const Queue& queue = queue_of(gpu);
+  const Passing passing = Passing::of(job, kept_lines);
+  visit_width(job, [&](auto words) {
+    launch(queue, kept_lines == 4 ? pass_lines<0, 4> : pass_lines<decltype(words)::value, 1>,
+           passing.blocks, DirectJob(job), passing, queue.overflow);
+  });
 }
 
-void multiply_direct(const Queue& queue, const DirectJob& job) {
-  if (job.words == 0) return multiply<0>(queue, job);
-  visit_words(job.words, [&](auto words) { multiply<decltype(words)::value>(queue, job); });
+void multiply_dots(Backend& gpu, const MultiplyJob& job, int lines) {
+  const Queue& queue = queue_of(gpu);
+  const ConstMatrix& larger = job.a.rows >= job.b.rows ? job.a : job.b;
+  const Sharing sharing = share(larger);
+  const int64_t blocks =
+      ceil_div(larger.rows, block_size / sharing.readers) * ceil_div(job.fewer_lines(), lines);
+  with_split_k(queue, job, blocks, int64_t{32} * sharing.readers,
+               [&](dim3 grid, const SplitK& split_k) {
+                 visit_width(job, [&](auto words) {
+                   constexpr int count = decltype(words)::value;
+                   launch(queue, lines == 4 ? dot_products<count, 4> : dot_products<count, 1>, grid,
+                          DirectJob(job), sharing, split_k, queue.overflow);
+                 });
+               });
+}
+
+void multiply_tiles(Backend& gpu, const MultiplyJob& job, Tile tile) {
+  const Queue& queue = queue_of(gpu);
+  visit_width(job, [&](auto words) {
+    constexpr int count = decltype(words)::value;
+    if (tile == small_tile) return launch_tiles<count, SmallTile>(queue, job);
+    tile == tall_tile ? launch_tiles<lesser(count, 1), TallTile>(queue, job)
+                      : launch_tiles<lesser(count, 1), LargeTile>(queue, job);
+  });
+}
+
+void multiply_entries(Backend& gpu, const MultiplyJob& job) {
+  const Queue& queue = queue_of(gpu);
+  visit_width(job, [&](auto words) {
+    launch(queue, multiply_batch_entries<decltype(words)::value>,
+           ceil_div(job.batch.count * job.a.rows * job.b.rows, block_size), DirectJob(job),
+           job.batch, queue.overflow);
+  });
 }
 
 }  // namespace breakeven::cuda

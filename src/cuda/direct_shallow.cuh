@@ -31,8 +31,7 @@ struct Passing {
 
 template <int Words, int Kept>
 __global__ void __launch_bounds__(block_size)
-    multiply_shallow(const __grid_constant__ DirectJob job, Passing passing,
-                     OverflowReport overflow) {
+    pass_lines(const __grid_constant__ DirectJob job, Passing passing, OverflowReport overflow) {
   constexpr int group = Passing::group;
   const bool keeps_column = passing.keeps_column;
   const ConstMatrix& kept = keeps_column ? job.b : job.a;
@@ -62,7 +61,7 @@ __global__ void __launch_bounds__(block_size)
         sums[i / group][i % group].add(job, is_turned ? other : factor, is_turned ? factor : other);
       }
     }
-    deliver_patch(job.sink, overflow,
+    deliver_patch(job.epilogue, overflow,
                   keeps_column ? Patch{line, mine, {0, across, kept_count}, {step, 0, remaining}}
                                : Patch{mine, line, {across, 0, kept_count}, {0, step, remaining}},
                   sums);

@@ -1,4 +1,4 @@
-// What the kernels of a direct product share: their sums, loads and slices.
+// What the kernels of a direct product share: their sums, loads and parts.
 #pragma once
 
 #include "cuda/deliver.cuh"
@@ -52,10 +52,10 @@ struct Sum<0> {
   __device__ Wide<1> total() const { return Wide<1>::from_bits(static_cast<int32_t>(value)); }
 };
 
-/// Blocks with the same blockIdx.y share one slice of the inner axis.
-struct Slicing {
+/// Blocks with the same blockIdx.y share one part of the inner axis.
+struct SplitK {
   int64_t depth;
-  Accumulator* slices;  ///< null where there is only one
+  Accumulator* k_parts;  ///< null where there is only one
 
   __device__ int64_t first() const { return blockIdx.y * depth; }
   __device__ int64_t last(const DirectJob& job) const {
@@ -63,12 +63,12 @@ struct Slicing {
   }
 
   template <int Outer, int Inner, int Words>
-  __device__ void deliver(const Sink& sink, const OverflowReport& overflow, const Patch& patch,
-                          const Sum<Words> (&sums)[Outer][Inner]) const {
-    if (slices == nullptr) return deliver_patch(sink, overflow, patch, sums);
-    const Carry carry = sink.slice(slices, blockIdx.y).carry;
-    const Matrix kept{carry.sums,    sink.out.dtype,   sink.out.rows,
-                      sink.out.cols, carry.row_stride, 1};
+  __device__ void deliver(const Epilogue& epilogue, const OverflowReport& overflow,
+                          const Patch& patch, const Sum<Words> (&sums)[Outer][Inner]) const {
+    if (k_parts == nullptr) return deliver_patch(epilogue, overflow, patch, sums);
+    const Carry carry = epilogue.partial(k_parts, blockIdx.y).carry;
+    const Matrix kept{carry.sums,        epilogue.out.dtype, epilogue.out.rows,
+                      epilogue.out.cols, carry.row_stride,   1};
     patch.for_each<Accumulator, Outer, Inner>(kept, [&](Accumulator& place, int i, int j) {
       place = Accumulator::extend(sums[i][j].total());
     });

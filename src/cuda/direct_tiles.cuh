@@ -17,41 +17,18 @@ struct TileShape {
   static constexpr int cols = Cols;
   static constexpr int height = block_size / Across * Rows;
   static constexpr int width = Across * Cols;
-  /// Blocks on a multiprocessor; 0 leaves it to the compiler.
-  static constexpr int least_resident = Cols > 2 ? 3 : 0;
-
-  static int64_t count(const DirectJob& job) {
-    return ceil_div(job.a.rows, height) * ceil_div(job.b.rows, width);
-  }
+  static constexpr Tile tile{height, width};
 };
-using WideTile = TileShape<32, 8, 4>;
 using LargeTile = TileShape<32, 8, 2>;
 using TallTile = TileShape<16, 8, 2>;
 using SmallTile = TileShape<16, 2, 2>;
-
-/// Calls visitor(shape) with the one that the result fills best, unless `copies` of the result
-/// would then leave multiprocessors idle. Wide sums need the registers.
-template <int Words>
-void visit_tile_shape(const Queue& queue, const DirectJob& job, int64_t copies,
-                      const auto& visitor) {
-  if constexpr (Words == 0) {
-    const int64_t count = WideTile::count(job);
-    if (copies * count >= 2 * queue.multiprocessors && 7 * count <= 4 * LargeTile::count(job))
-      return visitor(WideTile());
-  }
-  if constexpr (Words <= 1) {
-    if (2 * copies * LargeTile::count(job) > queue.multiprocessors) {
-      if (job.b.rows > TallTile::width) return visitor(LargeTile());
-      if (job.a.rows > LargeTile::height) return visitor(TallTile());
-    }
-  }
-  visitor(SmallTile());
-}
+static_assert(LargeTile::tile == large_tile && TallTile::tile == tall_tile &&
+              SmallTile::tile == small_tile);
 
 /// A thread's share of a tile of lines on its way to shared memory, where it is [col][line].
 template <class Word, int Lines>
 struct TileLoader {
-  using Tile = Word[tile_depth][Lines + 4];
+  using Shared = Word[tile_depth][Lines + 4];
   const ConstMatrix& lines;
   int64_t first_line;
   int line = lines.is_row_major() ? threadIdx.x / tile_depth : threadIdx.x % lines_at_once;
@@ -63,7 +40,7 @@ struct TileLoader {
     load_words(lines, first_line + line, first + col, lines_at_once * lines.row_stride,
                first + col < last ? count : 0, words);
   }
-  __device__ void store(Tile& tile) const {
+  __device__ void store(Shared& tile) const {
     BE_UNROLL
     for (int i = 0; i < Lines / lines_at_once; ++i) tile[col][line + i * lines_at_once] = words[i];
   }
@@ -77,20 +54,20 @@ struct TileLoader {
 
 template <int Words, class Shape>
 __device__ __forceinline__ void multiply_tile(const DirectJob& job, unsigned tile,
-                                              const Slicing& slicing,
+                                              const SplitK& split_k,
                                               const OverflowReport& overflow) {
   using Word = typename Sum<Words>::Word;
   using ALoader = TileLoader<Word, Shape::height>;
   using BLoader = TileLoader<Word, Shape::width>;
   using Run = Pack<Word, Shape::rows>;
-  __shared__ __align__(16) typename ALoader::Tile a_tile;
-  __shared__ __align__(16) typename BLoader::Tile b_tile;
+  __shared__ __align__(16) typename ALoader::Shared a_tile;
+  __shared__ __align__(16) typename BLoader::Shared b_tile;
   const auto across = static_cast<unsigned>(ceil_div(job.b.rows, Shape::width));
   const int64_t first_row = int64_t{tile / across} * Shape::height;
   const int64_t first_col = int64_t{tile % across} * Shape::width;
   const int my_row = threadIdx.x / Shape::across * Shape::rows;
   const int my_col = threadIdx.x % Shape::across;
-  const int64_t last = slicing.last(job);
+  const int64_t last = split_k.last(job);
 
   Sum<Words> sums[Shape::rows][Shape::cols];
   const auto multiply_chunk = [&](int depth, const auto& add) {
@@ -110,12 +87,12 @@ __device__ __forceinline__ void multiply_tile(const DirectJob& job, unsigned til
   const int rows = steps_within(job.a.rows - first_row, Shape::height, my_row, 1);
   bool is_narrow = false;
   // Each round multiplies one chunk while the next is on its way from memory.
-  for (int64_t next = slicing.first();; next += tile_depth) {
+  for (int64_t next = split_k.first();; next += tile_depth) {
     if (next < last) {
       a_next.fetch(next, last);
       b_next.fetch(next, last);
     }
-    if (next > slicing.first() && rows > 0) {
+    if (next > split_k.first() && rows > 0) {
       const auto depth = static_cast<int>(lesser<int64_t>(tile_depth, last - next + tile_depth));
       if (!is_narrow) {
         multiply_chunk(depth, [&](auto& sum, Word a, Word b) { sum.add(job, a, b); });
@@ -135,16 +112,16 @@ __device__ __forceinline__ void multiply_tile(const DirectJob& job, unsigned til
   }
 
   const int cols = steps_within(job.b.rows - first_col, Shape::width, my_col, Shape::across);
-  slicing.deliver(job.sink, overflow,
+  split_k.deliver(job.epilogue, overflow,
                   {first_row + my_row, first_col + my_col, {1, 0, rows}, {0, Shape::across, cols}},
                   sums);
 }
 
 template <int Words, class Shape>
-__global__ void __launch_bounds__(block_size, Shape::least_resident)
-    multiply_tiles(const __grid_constant__ DirectJob job, Slicing slicing,
-                   OverflowReport overflow) {
-  multiply_tile<Words, Shape>(job, blockIdx.x, slicing, overflow);
+__global__ void __launch_bounds__(block_size)
+    multiply_in_tiles(const __grid_constant__ DirectJob job, SplitK split_k,
+                      OverflowReport overflow) {
+  multiply_tile<Words, Shape>(job, blockIdx.x, split_k, overflow);
 }
 
 template <int Words, class Shape>

@@ -12,42 +12,19 @@ namespace breakeven::cuda {
 struct Inventory {
   std::vector<GpuInfo> gpus;
   std::string no_gpu_reason;  ///< empty when some GPU is usable
+
+  /// Throws a DeviceError that says why, unless this GPU exists and can be used.
+  const GpuInfo& usable(int index) const;
+  std::optional<int> first_usable() const;
 };
 
 /// The first call loads the driver, which takes a few hundred milliseconds.
 const Inventory& inventory();
 
-/// Throws a DeviceError that says why, unless this GPU exists and can be used.
-const GpuInfo& usable_gpu(int index);
-
-/// Loads the driver.
-inline std::optional<int> first_usable_gpu() {
-  for (const GpuInfo& gpu : inventory().gpus) {
-    if (gpu.problem.empty()) return gpu.index;
-  }
-  return std::nullopt;
-}
+inline const GpuInfo& usable_gpu(int index) { return inventory().usable(index); }
 
 /// Whether this process, through breakeven or another library, has paid CUDA's start-up.
 bool is_started();
-
-/// A copy between the host and the GPU, in either direction. The GPU's side is dense, with its
-/// axes in any order.
-struct Transfer {
-  ConstView from;
-  View to;
-};
-
-/// Holds one GPU for one call: other threads wait for it.
-class GpuBackend : public Backend {
- public:
-  /// Runs all the copies at once and returns when they are done. They overlap queued work and are
-  /// not ordered after it.
-  virtual void transfer(std::span<const Transfer> transfers) = 0;
-
-  /// What allocate can still give, within BREAKEVEN_GPU_MEMORY.
-  virtual int64_t available_memory() = 0;
-};
 
 /// Waits for the work queued on `caller_stream`.
 std::unique_ptr<GpuBackend> open(int index, void* caller_stream = nullptr);

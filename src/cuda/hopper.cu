@@ -1,5 +1,5 @@
 // All the int8 products of a tile in one launch, for compute capability 9.0. Blocks stay resident,
-// in pairs that share their lines of B. In each, one thread has the copy engine fill a ring of
+// in pairs that share their lines of B. In each, one thread has TMA fill a ring of
 // stages, and two groups of four warps multiply them.
 #include <cutlass/arch/barrier.h>
 #include <cutlass/arch/reg_reconfig.h>
@@ -13,12 +13,12 @@
 namespace breakeven::cuda {
 namespace {
 
-using Form = PlanesJob::Form;
+using Form = PlaneForm;
 using cute::Int;
 
 constexpr int pair_size = 2;
-constexpr int block_rows = fused_edge / pair_size;
-constexpr int stage_depth = gpu_padding.depth;
+constexpr int block_rows = hopper_tile / pair_size;
+constexpr int stage_depth = plane_depth;
 constexpr int stage_count = 4;
 constexpr int group_size = 4 * warp_size;
 constexpr int multiplying_warps = 8;
@@ -58,7 +58,7 @@ struct Work {
   std::array<Reducer, max_moduli> reducers;
   int outputs;
   int passes_each;
-  int slices;  ///< of every pass, whose sums are then added to the result
+  int k_parts;  ///< of every pass, whose sums are then added to the result
   int tiles_down;
   int tiles_across;
   Matrix out;
@@ -66,7 +66,7 @@ struct Work {
 };
 
 /// One of `count` nearly equal parts of the inner axis.
-struct Slice {
+struct KPart {
   int number;
   int count;
 
@@ -74,12 +74,12 @@ struct Slice {
   __device__ int last(int steps) const { return steps * (number + 1) / count; }
 };
 
-/// Calls visit(output, slice, first row, first column) for this block's tiles.
-template <bool IsSliced, class Visit>
+/// Calls visit(output, part, first row, first column) for this block's tiles.
+template <bool IsSplitK, class Visit>
 __device__ void for_each_tile(const Work& work, Visit visit) {
   const int tiles = work.tiles_down * work.tiles_across;
-  const int slices = IsSliced ? work.slices : 1;
-  for (int item = blockIdx.x / pair_size; item < tiles * work.outputs * slices;
+  const int k_parts = IsSplitK ? work.k_parts : 1;
+  for (int item = blockIdx.x / pair_size; item < tiles * work.outputs * k_parts;
        item += gridDim.x / pair_size) {
     // Tiles that run at once form a square, whose operands stay in the cache.
     const int tile = item % tiles;
@@ -87,23 +87,24 @@ __device__ void for_each_tile(const Work& work, Visit visit) {
     const int inside = tile % (band_height * work.tiles_across);
     const int height = lesser(band_height, work.tiles_down - band * band_height);
     const int across = band % 2 == 0 ? inside / height : work.tiles_across - 1 - inside / height;
-    visit(item / tiles / slices, Slice{item / tiles % slices, slices},
-          (band * band_height + inside % height) * fused_edge + blockIdx.x % pair_size * block_rows,
-          across * fused_edge);
+    visit(
+        item / tiles / k_parts, KPart{item / tiles % k_parts, k_parts},
+        (band * band_height + inside % height) * hopper_tile + blockIdx.x % pair_size * block_rows,
+        across * hopper_tile);
   }
 }
 
-template <bool IsSliced>
+template <bool IsSplitK>
 __device__ void fill_stages(const Work& work, Shared& shared) {
   constexpr auto hint = static_cast<uint64_t>(cute::TMA::CacheHintSm90::EVICT_NORMAL);
   const int rank = blockIdx.x % pair_size;
   Turn turn;
   const auto await_room = [&] { shared.emptied[turn.stage()].wait(turn.lap() ^ 1); };
-  for_each_tile<IsSliced>(work, [&](int output, Slice slice, int row, int col) {
+  for_each_tile<IsSplitK>(work, [&](int output, KPart k_part, int row, int col) {
     for (int number = work.passes_each - 1; number >= 0; --number) {
       const Work::Pass pass = work.passes[output + number];
-      const int end = slice.last(pass.steps) * stage_depth;
-      for (int inner = slice.first(pass.steps) * stage_depth; inner < end;
+      const int end = k_part.last(pass.steps) * stage_depth;
+      for (int inner = k_part.first(pass.steps) * stage_depth; inner < end;
            inner += stage_depth, ++turn.count) {
         await_room();
         auto& filled = shared.filled[turn.stage()];
@@ -122,14 +123,14 @@ __device__ void fill_stages(const Work& work, Shared& shared) {
 }
 
 /// Stores a warp's rows of a tile. Of every eight columns a thread has two, in two rows.
-template <class Element, bool IsSliced, class Sums>
+template <class Element, bool IsSplitK, class Sums>
 __device__ void store_rows(const Work& work, Shared& shared, const Sums& sums, int output, int row,
                            int col) {
   constexpr int run_length = run_bytes / sizeof(Element);
   // Atomic additions take one entry each, and are quickest where a warp's lie side by side.
-  using Piece = std::conditional_t<IsSliced, int32_t, int4>;
+  using Piece = std::conditional_t<IsSplitK, int32_t, int4>;
   constexpr int lanes_per_run = lesser<int>(warp_size, run_bytes / sizeof(Piece));
-  constexpr int piece_length = IsSliced ? 1 : 16 / sizeof(Element);
+  constexpr int piece_length = IsSplitK ? 1 : 16 / sizeof(Element);
   const int warp = threadIdx.x / warp_size;
   const int lane = threadIdx.x % warp_size;
   auto& runs = shared.runs[warp];
@@ -138,7 +139,7 @@ __device__ void store_rows(const Work& work, Shared& shared, const Sums& sums, i
   const int my_col = col + lane % lanes_per_run * piece_length;
   Element* target = work.out.at<Element>(my_row, my_col) + output * work.output_stride;
   BE_UNROLL
-  for (int first = 0; first < fused_edge; first += run_length) {
+  for (int first = 0; first < hopper_tile; first += run_length) {
     __syncwarp();
     BE_UNROLL
     for (int i = 0; i < run_length / 2; i += 2) {
@@ -162,7 +163,7 @@ __device__ void store_rows(const Work& work, Shared& shared, const Sums& sums, i
       for (int along = 0; along < run_length; along += lanes_per_run * piece_length) {
         if (my_row + down >= work.out.rows || my_col + first + along >= work.out.cols) continue;
         auto* place = reinterpret_cast<Piece*>(target + down * work.out.row_stride + first + along);
-        if constexpr (IsSliced) {
+        if constexpr (IsSplitK) {
           atomicAdd(place, pieces[along]);
         } else {
           *place = *pieces;
@@ -180,7 +181,7 @@ __device__ auto stages_of(int8_t* memory) {
                           cute::Shape<Int<Lines>, Int<stage_depth>, Int<stage_count>>{}));
 }
 
-template <class Element, bool IsSliced>
+template <class Element, bool IsSplitK>
 __device__ void multiply_stages(const Work& work, Shared& shared) {
   using cute::_;
   auto unit = cute::make_tiled_mma(cute::SM90_64x256x32_S32S8S8_SS_TN{},
@@ -188,19 +189,19 @@ __device__ void multiply_stages(const Work& work, Shared& shared) {
   const auto group =
       unit.get_slice(__shfl_sync(all_lanes, threadIdx.x / group_size, 0) * group_size);
   const auto a = group.make_fragment_A(group.partition_A(stages_of<block_rows>(shared.a[0])));
-  const auto b = group.make_fragment_B(group.partition_B(stages_of<fused_edge>(shared.b[0])));
+  const auto b = group.make_fragment_B(group.partition_B(stages_of<hopper_tile>(shared.b[0])));
   const unsigned lane = threadIdx.x % warp_size;
   const auto release = [&](Turn done) {
     shared.emptied[done.stage()].arrive(lane, lane < pair_size ? 1 : 0);
   };
 
   Turn turn;
-  for_each_tile<IsSliced>(work, [&](int output, Slice slice, int row, int col) {
-    auto sums = cute::partition_fragment_C(unit, cute::Shape<Int<block_rows>, Int<fused_edge>>{});
+  for_each_tile<IsSplitK>(work, [&](int output, KPart k_part, int row, int col) {
+    auto sums = cute::partition_fragment_C(unit, cute::Shape<Int<block_rows>, Int<hopper_tile>>{});
     unit.accumulate_ = cute::GMMA::ScaleOut::Zero;
     for (int number = sizeof(Element) == 1 ? 0 : work.passes_each - 1;; --number) {
       const int whole = work.passes[output + number].steps;
-      const int steps = slice.last(whole) - slice.first(whole);
+      const int steps = k_part.last(whole) - k_part.first(whole);
       cute::warpgroup_fence_operand(sums);
       for (int step = 0; step < steps; ++step, ++turn.count) {
         shared.filled[turn.stage()].wait(turn.lap());
@@ -218,17 +219,17 @@ __device__ void multiply_stages(const Work& work, Shared& shared) {
       cute::warpgroup_fence_operand(sums);
       release({turn.count - 1});
       if (number == 0) break;
-      // Horner's rule. The matrix units wrap, as these shifts do.
+      // Horner's rule. The tensor cores wrap, as these shifts do.
       BE_UNROLL
       for (int i = 0; i < cute::size(sums); ++i) sums(i) <<= 8;
     }
-    store_rows<Element, IsSliced>(work, shared, sums, output, row, col);
+    store_rows<Element, IsSplitK>(work, shared, sums, output, row, col);
   });
 }
 
-template <class Element, bool IsSliced = false>
+template <class Element, bool IsSplitK = false>
 __global__ void __cluster_dims__(pair_size) __launch_bounds__(threads, 1)
-    multiply_fused_tiles(const __grid_constant__ Work work) {
+    multiply_by_wgmma(const __grid_constant__ Work work) {
   extern __shared__ __align__(1024) char memory[];
   auto& shared = *reinterpret_cast<Shared*>(memory);
   if (threadIdx.x < stage_count) {
@@ -240,10 +241,10 @@ __global__ void __cluster_dims__(pair_size) __launch_bounds__(threads, 1)
   cute::cluster_sync();
   if (threadIdx.x < multiplying_warps * warp_size) {
     cutlass::arch::warpgroup_reg_alloc<232>();
-    multiply_stages<Element, IsSliced>(work, shared);
+    multiply_stages<Element, IsSplitK>(work, shared);
   } else {
     cutlass::arch::warpgroup_reg_dealloc<40>();
-    if (threadIdx.x == multiplying_warps * warp_size) fill_stages<IsSliced>(work, shared);
+    if (threadIdx.x == multiplying_warps * warp_size) fill_stages<IsSplitK>(work, shared);
   }
 }
 
@@ -260,7 +261,7 @@ CUtensorMap map_of(const ConstMatrix& planes) {
              extents, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
              CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
              CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS) {
-    throw DeviceError("CUDA failed while describing planes to the copy engine");
+    throw DeviceError("CUDA failed while describing planes to TMA");
   }
   return map;
 }
@@ -271,41 +272,41 @@ int2 place_in(const ConstMatrix& planes, int64_t offset) {
 
 }  // namespace
 
-void multiply_fused(const Queue& queue, const PlanesJob& job) {
+void multiply_on_hopper(Backend& gpu, const MultiplyJob& job) {
+  const Queue& queue = queue_of(gpu);
+  const auto count = static_cast<int>(job.pairs.size());
   const bool is_folded = job.form == Form::folded;
   Work work{.a = map_of(job.a),
             .b = map_of(job.b),
             .passes = {},
-            .reducers = Encoding::residues(job.count, range_of(DType::int32)).reducers,
-            .outputs = is_folded ? 1 : job.count,
-            .passes_each = is_folded ? job.count : 1,
-            .slices = 1,
-            .tiles_down = static_cast<int>(ceil_div(job.out.rows, fused_edge)),
-            .tiles_across = static_cast<int>(ceil_div(job.out.cols, fused_edge)),
-            .out = job.out,
-            .output_stride = job.out.rows * job.out.row_stride};
-  int64_t least_depth = job.pairs[0].depth;
-  for (int i = 0; i < job.count; ++i) {
-    const PlanesJob::Pair& pair = job.pairs[i];
+            .reducers = Encoding::residues(count, range_of(DType::int32)).reducers,
+            .outputs = is_folded ? 1 : count,
+            .passes_each = is_folded ? count : 1,
+            .k_parts = 1,
+            .tiles_down = static_cast<int>(ceil_div(job.out().rows, hopper_tile)),
+            .tiles_across = static_cast<int>(ceil_div(job.out().cols, hopper_tile)),
+            .out = job.out(),
+            .output_stride = job.out().rows * job.out().row_stride};
+  for (int i = 0; i < count; ++i) {
+    const PlanePair& pair = job.pairs[i];
     work.passes[i] = {place_in(job.a, pair.a_offset), place_in(job.b, pair.b_offset),
                       static_cast<int>(pair.depth / stage_depth)};
-    least_depth = lesser(least_depth, pair.depth);
   }
-  const int squares = work.outputs * work.tiles_down * work.tiles_across;
-  auto* kernel = multiply_fused_tiles<uint8_t>;
+  const int tiles = work.outputs * work.tiles_down * work.tiles_across;
+  auto* kernel = multiply_by_wgmma<uint8_t>;
   if (job.form != Form::residues) {
-    work.slices = fused_slices(queue.multiprocessors, squares, least_depth);
-    kernel = work.slices > 1 ? multiply_fused_tiles<int32_t, true> : multiply_fused_tiles<int32_t>;
+    work.k_parts = hopper_split_k(job, queue.multiprocessors);
+    kernel = work.k_parts > 1 ? multiply_by_wgmma<int32_t, true> : multiply_by_wgmma<int32_t>;
   }
-  if (work.slices > 1) {
-    check(cudaMemset2DAsync(job.out.data, job.out.row_stride * sizeof(int32_t), 0,
-                            job.out.cols * sizeof(int32_t), job.out.rows * work.outputs,
+  if (work.k_parts > 1) {
+    check(cudaMemset2DAsync(job.out().data, job.out().row_stride * sizeof(int32_t), 0,
+                            job.out().cols * sizeof(int32_t), job.out().rows * work.outputs,
                             queue.stream),
           "clearing a product");
   }
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)),
         "preparing a kernel");
-  const int pairs = lesser(squares * work.slices, queue.multiprocessors / pair_size);
+  const int pairs = lesser(tiles * work.k_parts, queue.multiprocessors / pair_size);
   kernel<<<pairs * pair_size, threads, sizeof(Shared), queue.stream>>>(work);
   check(cudaGetLastError(), "launching a kernel");
 }

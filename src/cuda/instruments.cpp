@@ -73,6 +73,8 @@ class CudaInstruments final : public Instruments {
     busy_ = 0;
   }
 
+  void wait_for_device() override { check(cudaDeviceSynchronize(), "running a function"); }
+
   int64_t cache_bytes() const override { return attribute(cudaDevAttrL2CacheSize, gpu_.index); }
   void flush_cache() override { timer().flush_cache(); }
   KernelTime time(const std::function<void()>& queue) override { return timer().time(queue); }

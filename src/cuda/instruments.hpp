@@ -5,10 +5,10 @@
 #include <functional>
 #include <memory>
 
+#include <breakeven/call.hpp>
 #include <string>
 #include <vector>
 #include "core/host_memory.hpp"
-#include "core/op.hpp"
 #include "numeric/textbook.hpp"
 
 namespace breakeven::cuda {
@@ -52,6 +52,8 @@ class Instruments {
   virtual KernelFacts facts(Kernel kernel, const Geometry& geometry) = 0;
   /// For all streams.
   virtual void wait(Wait how) = 0;
+  /// For those of the caller's own code too.
+  virtual void wait_for_device() = 0;
 
   virtual int64_t cache_bytes() const = 0;
   /// Leaves nothing of a job's arrays in the GPU's cache, and nothing there to be written back.

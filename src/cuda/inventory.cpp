@@ -88,17 +88,6 @@ const Inventory& inventory() {
   return found;
 }
 
-const GpuInfo& usable_gpu(int index) {
-  const Inventory& found = inventory();
-  if (found.gpus.empty()) throw DeviceError("no GPU: " + found.no_gpu_reason);
-  if (index >= std::ssize(found.gpus)) {
-    throw DeviceError(fmt::format("there is no gpu:{}; the last one here is gpu:{}", index,
-                                  found.gpus.size() - 1));
-  }
-  if (!found.gpus[index].problem.empty()) throw DeviceError(found.gpus[index].problem);
-  return found.gpus[index];
-}
-
 bool is_started() {
   if (driver_started) return true;
   // Asking the runtime would start it. The driver, if someone has loaded it, answers for free.

@@ -8,14 +8,14 @@ namespace {
 constexpr int run_length = 4;
 
 /// The row and column at which this thread's `length` neighbouring entries start.
-__device__ std::array<int64_t, 2> run_of(const Sink& sink, int length) {
-  const auto runs_per_row = static_cast<unsigned>(ceil_div(sink.out.cols, length));
+__device__ std::array<int64_t, 2> run_of(const Epilogue& epilogue, int length) {
+  const auto runs_per_row = static_cast<unsigned>(ceil_div(epilogue.out.cols, length));
   const unsigned run = blockIdx.x * block_size + threadIdx.x;
   return {run / runs_per_row, run % runs_per_row * length};
 }
 
-int64_t blocks_for_runs(const Sink& sink, int length) {
-  return ceil_div(sink.out.rows * ceil_div(sink.out.cols, length), block_size);
+int64_t blocks_for_runs(const Epilogue& epilogue, int length) {
+  return ceil_div(epilogue.out.rows * ceil_div(epilogue.out.cols, length), block_size);
 }
 
 /// A thread takes four neighbouring entries. Rows of products are padded, so it may read past the
@@ -26,8 +26,8 @@ __global__ void __launch_bounds__(block_size)
   using Run = Pack<int32_t, run_length>;
   constexpr int loads_in_flight = 4;
   const Joining& joining = job.joining;
-  const auto [row, col] = run_of(job.sink, run_length);
-  if (row >= job.sink.out.rows) return;
+  const auto [row, col] = run_of(job.epilogue, run_length);
+  if (row >= job.epilogue.out.rows) return;
 
   Wide<Words> sums[run_length];
   double quotients[run_length];
@@ -57,12 +57,12 @@ __global__ void __launch_bounds__(block_size)
   for (int i = 0; i < run_length; ++i) {
     if constexpr (IsResidues) {
       joining.reduce(sums[i], quotients[i]);
-    } else if (job.row_terms != nullptr && col + i < job.sink.out.cols) {
+    } else if (job.row_terms != nullptr && col + i < job.epilogue.out.cols) {
       sums[i].add_multiple(job.row_terms[row], 1);
       sums[i].add_multiple(job.col_terms[col + i], 1);
     }
   }
-  deliver<true>(job.sink, overflow, row, col, sums);
+  deliver<true>(job.epilogue, overflow, row, col, sums);
 }
 
 template <int Words>
@@ -76,8 +76,8 @@ __global__ void __launch_bounds__(block_size, 3)
   constexpr int length = byte_run_length<Words>;
   constexpr int loads_in_flight = Words == 1 ? 8 : 16;
   using Run = Pack<uint32_t, length / 4>;
-  const auto [row, col] = run_of(job.sink, length);
-  if (row >= job.sink.out.rows) return;
+  const auto [row, col] = run_of(job.epilogue, length);
+  if (row >= job.epilogue.out.rows) return;
 
   ByteJoining::Limbs<Words> sums[length];
   BE_UNROLL
@@ -106,37 +106,37 @@ __global__ void __launch_bounds__(block_size, 3)
   Wide<Words> totals[length];
   BE_UNROLL
   for (int i = 0; i < length; ++i) totals[i] = joining.total<Words>(sums[i]);
-  deliver<true>(job.sink, overflow, row, col, totals);
+  deliver<true>(job.epilogue, overflow, row, col, totals);
 }
 
 /// The doubles are dense, and hold whole numbers.
-__global__ void deliver_doubles(const double* values, const __grid_constant__ Sink sink,
+__global__ void deliver_doubles(const double* values, const __grid_constant__ Epilogue epilogue,
                                 OverflowReport overflow) {
-  const auto [row, col] = run_of(sink, run_length);
-  if (row >= sink.out.rows) return;
+  const auto [row, col] = run_of(epilogue, run_length);
+  if (row >= epilogue.out.rows) return;
   Wide<1> whole[run_length];
   BE_UNROLL
   for (int i = 0; i < run_length; ++i) {
-    const double value = values[row * sink.out.cols + lesser(col + i, sink.out.cols - 1)];
+    const double value = values[row * epilogue.out.cols + lesser(col + i, epilogue.out.cols - 1)];
     whole[i] = Wide<1>::from_bits(static_cast<int64_t>(value));
   }
-  deliver(sink, overflow, row, col, whole);
+  deliver(epilogue, overflow, row, col, whole);
 }
 
-/// A block takes `block_size / readers` entries, and that many readers share each one's slices.
-__global__ void deliver_slices(const Accumulator* slices, int count, int readers,
-                               const __grid_constant__ Sink sink, OverflowReport overflow) {
-  const int64_t entries = sink.out.rows * sink.out.cols;
+/// A block takes `block_size / readers` entries, and that many readers share each one's parts.
+__global__ void add_k_parts(const Accumulator* k_parts, int count, int readers,
+                            const __grid_constant__ Epilogue epilogue, OverflowReport overflow) {
+  const int64_t entries = epilogue.out.rows * epilogue.out.cols;
   const int slots = block_size / readers;
   const int reader = threadIdx.x / slots;
   const int64_t entry = int64_t{blockIdx.x} * slots + threadIdx.x % slots;
   Accumulator sum{};
-  for (int slice = reader; entry < entries && slice < count; slice += readers)
-    sum += slices[slice * entries + entry];
+  for (int k_part = reader; entry < entries && k_part < count; k_part += readers)
+    sum += k_parts[k_part * entries + entry];
   const Accumulator total[] = {merge_across(
       sum, slots, block_size, [](Accumulator& mine, const Accumulator& other) { mine += other; })};
   if (reader == 0 && entry < entries)
-    deliver(sink, overflow, entry / sink.out.cols, entry % sink.out.cols, total);
+    deliver(epilogue, overflow, entry / epilogue.out.cols, entry % epilogue.out.cols, total);
 }
 
 }  // namespace
@@ -145,23 +145,25 @@ void join(const Queue& queue, const JoinJob& job) {
   visit_words(job.words, [&](auto words) {
     constexpr int count = decltype(words)::value;
     if (job.dtype == DType::uint8) {
-      return launch(queue, join_bytes<count>, blocks_for_runs(job.sink, byte_run_length<count>),
+      return launch(queue, join_bytes<count>, blocks_for_runs(job.epilogue, byte_run_length<count>),
                     job, ByteJoining::of(job.joining.products), queue.overflow);
     }
     launch(queue,
            job.joining.is_residues ? join_products<count, true> : join_products<count, false>,
-           blocks_for_runs(job.sink, run_length), job, queue.overflow);
+           blocks_for_runs(job.epilogue, run_length), job, queue.overflow);
   });
 }
 
-void join_doubles(const Queue& queue, const double* values, const Sink& sink) {
-  launch(queue, deliver_doubles, blocks_for_runs(sink, run_length), values, sink, queue.overflow);
+void join_doubles(const Queue& queue, const double* values, const Epilogue& epilogue) {
+  launch(queue, deliver_doubles, blocks_for_runs(epilogue, run_length), values, epilogue,
+         queue.overflow);
 }
 
-void join_slices(const Queue& queue, const Accumulator* slices, int count, const Sink& sink) {
+void reduce_split_k(const Queue& queue, const Accumulator* k_parts, int count,
+                    const Epilogue& epilogue) {
   const auto readers = static_cast<int>(std::bit_floor<unsigned>(std::clamp(count / 4, 1, 64)));
-  launch(queue, deliver_slices, ceil_div(sink.out.rows * sink.out.cols, block_size / readers),
-         slices, count, readers, sink, queue.overflow);
+  launch(queue, add_k_parts, ceil_div(epilogue.out.rows * epilogue.out.cols, block_size / readers),
+         k_parts, count, readers, epilogue, queue.overflow);
 }
 
 }  // namespace breakeven::cuda

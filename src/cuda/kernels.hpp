@@ -6,7 +6,7 @@
 #include <functional>
 #include <optional>
 
-#include "backend/backend.hpp"
+#include "cuda/products.hpp"
 
 namespace breakeven::cuda {
 
@@ -40,13 +40,16 @@ struct Queue {
   void wait() const;
 };
 
+/// Of a back end from cuda::open.
+const Queue& queue_of(Backend& gpu);
+
 void copy(const Queue& queue, const ConstView& from, const View& to,
           std::optional<Limits> expected = std::nullopt);
 
 void mirror(const Queue& queue, const Matrix& first, int64_t count, int64_t stride);
 
-void add(const Queue& queue, const AddJob& job);
-void sum(const Queue& queue, const SumJob& job);
+const char* add(const Queue& queue, const AddJob& job);
+const char* sum(const Queue& queue, const SumJob& job);
 void mix(const Queue& queue, const MixJob& job);
 
 std::array<Range, 2> scan_integers(const Queue& queue, const ConstMatrix& a, const ConstMatrix& b);
@@ -56,16 +59,11 @@ std::array<FloatSummary, 2> scan_floats(const Queue& queue, const ConstMatrix& a
 void split(const Queue& queue, const SplitJob& job);
 void sum_offsets(const Queue& queue, const OffsetJob& job);
 
-/// For a GPU that fuses_planes. Rows of the result must start and end on 16 bytes.
-void multiply_fused(const Queue& queue, const PlanesJob& job);
-
 void join(const Queue& queue, const JoinJob& job);
-void join_doubles(const Queue& queue, const double* values, const Sink& sink);
+void join_doubles(const Queue& queue, const double* values, const Epilogue& epilogue);
 
-/// Delivers the totals of what sink.slice(slices, 0 to count - 1) kept.
-void join_slices(const Queue& queue, const Accumulator* slices, int count, const Sink& sink);
-
-void multiply_direct(const Queue& queue, const DirectJob& job);
-void multiply_direct_batch(const Queue& queue, const DirectJob& job, const Batch& batch);
+/// Delivers the totals of what epilogue.partial(parts, 0 to count - 1) kept.
+void reduce_split_k(const Queue& queue, const Accumulator* k_parts, int count,
+                    const Epilogue& epilogue);
 
 }  // namespace breakeven::cuda

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "cuda/gpu.hpp"
+
 namespace breakeven::cuda {
 
 std::string driver_problem(int cuda_version) {
@@ -45,6 +47,20 @@ std::optional<int> cuda_cores_per_multiprocessor(int major, int minor) {
     case 121: return 128;
     default: return std::nullopt;
   }
+}
+
+const GpuInfo& Inventory::usable(int index) const {
+  if (gpus.empty()) throw DeviceError("no GPU: " + no_gpu_reason);
+  if (index >= std::ssize(gpus))
+    throw DeviceError(
+        fmt::format("there is no gpu:{}; the last one here is gpu:{}", index, gpus.size() - 1));
+  if (!gpus[index].problem.empty()) throw DeviceError(gpus[index].problem);
+  return gpus[index];
+}
+
+std::optional<int> Inventory::first_usable() const {
+  const auto found = std::ranges::find_if(gpus, &std::string::empty, &GpuInfo::problem);
+  return found == gpus.end() ? std::nullopt : std::optional(found->index);
 }
 
 }  // namespace breakeven::cuda

@@ -1,12 +1,13 @@
 // A block reads a tile of 32 lines by 128 elements along whichever axis is dense, and writes every
 // plane of it along the lines.
 #include "cuda/device.cuh"
+#include "cuda/products.hpp"
 
 namespace breakeven::cuda {
 namespace {
 
-constexpr int tile_lines = gpu_padding.lines;
-constexpr int tile_depth = gpu_padding.depth;
+constexpr int tile_lines = plane_lines;
+constexpr int tile_depth = plane_depth;
 constexpr int lines_per_warp = tile_lines / block_warps;
 constexpr int per_lane = tile_depth / warp_size;
 constexpr int per_thread = lines_per_warp * per_lane;

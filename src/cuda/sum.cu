@@ -8,7 +8,7 @@
 namespace breakeven::cuda {
 namespace {
 
-/// `readers` threads of a block share a sum, and blocks with the same blockIdx.y a slice of its
+/// `readers` threads of a block share a sum, and blocks with the same blockIdx.y a split of its
 /// terms.
 template <class Walk>
 struct Summation {
@@ -17,11 +17,11 @@ struct Summation {
   Walk walk;
   int64_t sums;
   int depth;
-  int slice_depth;
+  int split_depth;
   int readers;
   bool is_along_terms;  ///< a sum's readers are then neighbours
-  void* partials;       ///< [sum][slice], where there are several slices
-  SumSink sink;
+  void* partials;       ///< [sum][split], where there are several splits
+  SumEpilogue epilogue;
 };
 
 template <class Element>
@@ -35,7 +35,7 @@ struct PartialOf<Partial<Number>> {
 
 template <class Element, class Walk>
 __global__ void __launch_bounds__(block_size)
-    sum_slices(const __grid_constant__ Summation<Walk> job, OverflowReport overflow) {
+    sum_splits(const __grid_constant__ Summation<Walk> job, OverflowReport overflow) {
   using Sum = typename PartialOf<Element>::Type;
   // Both counts are powers of two.
   const int slots = block_size >> (__ffs(job.readers) - 1);
@@ -46,8 +46,8 @@ __global__ void __launch_bounds__(block_size)
   const int64_t number = int64_t{blockIdx.x} * slots + (job.is_along_terms ? high : low);
   const auto offsets = job.kept.offsets(lesser(number, job.sums - 1));
   const Element* terms = static_cast<const Element*>(job.terms) + offsets[1];
-  const int first = blockIdx.y * job.slice_depth;
-  const int last = first + (number < job.sums ? lesser(job.slice_depth, job.depth - first) : 0);
+  const int first = blockIdx.y * job.split_depth;
+  const int last = first + (number < job.sums ? lesser(job.split_depth, job.depth - first) : 0);
 
   Sum sum;
   job.walk.add(sum, terms, first, last, reader, job.readers);
@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(block_size)
     return;
   }
   int64_t first_overflow = no_overflow;
-  job.sink.finish(number, offsets[2], sum, first_overflow);
+  job.epilogue.finish(number, offsets[2], sum, first_overflow);
   report(overflow, first_overflow);
 }
 
@@ -68,7 +68,8 @@ __global__ void __launch_bounds__(block_size)
 template <class Element, int SumsEach>
 __global__ void __launch_bounds__(block_size)
     sum_strips(const __grid_constant__ Strips<3> strips, const Element* terms, int depth,
-               int64_t step, const __grid_constant__ SumSink sink, OverflowReport overflow) {
+               int64_t step, const __grid_constant__ SumEpilogue epilogue,
+               OverflowReport overflow) {
   constexpr int terms_at_once = 16 / SumsEach;
   const auto strip = strips.mine();
   Partial<SumNumber<Element>> sums[SumsEach];
@@ -93,8 +94,8 @@ __global__ void __launch_bounds__(block_size)
   BE_UNROLL
   for (int i = 0; i < SumsEach; ++i) {
     if (i >= strip.count) break;
-    sink.finish(strip.starts[0] + i * strips.step(0), strip.starts[2] + i * strips.step(2), sums[i],
-                first_overflow);
+    epilogue.finish(strip.starts[0] + i * strips.step(0), strip.starts[2] + i * strips.step(2),
+                    sums[i], first_overflow);
   }
   report(overflow, first_overflow);
 }
@@ -120,7 +121,7 @@ int readers_for(const SumJob& job, int element_bytes) {
 }
 
 template <class Element, class Walk>
-void sum_elements(const Queue& queue, const SumJob& job, bool may_slice) {
+void sum_elements(const Queue& queue, const SumJob& job, bool may_split) {
   using Sum = typename PartialOf<Element>::Type;
   const int readers = readers_for(job, sizeof(Element));
   const auto depth = static_cast<int>(job.depth());
@@ -133,46 +134,64 @@ void sum_elements(const Queue& queue, const SumJob& job, bool may_slice) {
                             readers,
                             job.is_along_terms(),
                             nullptr,
-                            job.sink};
+                            job.epilogue};
   const int64_t blocks = ceil_div(summation.sums, block_size / readers);
-  // A slice is a few rounds of loads, each of 16 bytes where the terms are dense.
+  // A split is a few rounds of loads, each of 16 bytes where the terms are dense.
   const bool is_dense = job.reduced.shape.size() == 1 && job.reduced.step(0) == 1;
   const int64_t least_depth = readers * 256 / greater<int>(sizeof(Element), is_dense ? 1 : 8);
   const int64_t wanted = lesser(int64_t{queue.multiprocessors} * 8 / blocks, depth / least_depth);
-  if (!may_slice || wanted <= 2)
-    return launch(queue, sum_slices<Element, Walk>, blocks, summation, queue.overflow);
+  if (!may_split || wanted <= 2)
+    return launch(queue, sum_splits<Element, Walk>, blocks, summation, queue.overflow);
 
-  summation.slice_depth = static_cast<int>(round_up(ceil_div(depth, wanted), least_depth / 4));
-  const int64_t slices = ceil_div(depth, summation.slice_depth);
-  const Buffer partials = queue.borrow(summation.sums * slices * sizeof(Sum));
+  summation.split_depth = static_cast<int>(round_up(ceil_div(depth, wanted), least_depth / 4));
+  const int64_t splits = ceil_div(depth, summation.split_depth);
+  const Buffer partials = queue.borrow(summation.sums * splits * sizeof(Sum));
   summation.partials = partials.get();
-  launch(queue, sum_slices<Element, Walk>, dim3(blocks, slices), summation, queue.overflow);
+  launch(queue, sum_splits<Element, Walk>, dim3(blocks, splits), summation, queue.overflow);
 
   SumJob merge = job;
   merge.terms = partials.get();
   for (int axis = 0; axis < merge.kept.shape.size(); ++axis) {
-    merge.kept.strides[1][axis] = merge.kept.strides[0][axis] * slices;
+    merge.kept.strides[1][axis] = merge.kept.strides[0][axis] * splits;
   }
   const Dims dense{1};
-  merge.reduced = Loop<1>({slices}, {&dense});
+  merge.reduced = Loop<1>({splits}, {&dense});
   sum_elements<Sum, Line>(queue, merge, false);
 }
 
-}  // namespace
+template <class Walk>
+void launch_splits(const Queue& queue, const SumJob& job) {
+  visit(job.dtype, [&](auto tag) { sum_elements<BE_TYPE(tag), Walk>(queue, job, true); });
+}
 
-void sum(const Queue& queue, const SumJob& job) {
+void launch_strips(const Queue& queue, const SumJob& job) {
+  // Neighbouring terms share sectors, and are best asked for together.
+  const bool is_shallow = job.depth() <= 4;
+  const Strips strips(job.kept, is_shallow ? 4 : 2);
   visit(job.dtype, [&](auto tag) {
     using Element = BE_TYPE(tag);
-    if (job.reduced.shape.size() > 1 && job.depth() > 0)
-      return sum_elements<Element, Grid>(queue, job, true);
-    if (!suits_strips(queue, job)) return sum_elements<Element, Line>(queue, job, true);
-    // Neighbouring terms share sectors, and are best asked for together.
-    const bool is_shallow = job.depth() <= 4;
-    const Strips strips(job.kept, is_shallow ? 4 : 2);
     launch(queue, is_shallow ? sum_strips<Element, 4> : sum_strips<Element, 2>, strips.blocks(),
            strips, static_cast<const Element*>(job.terms), static_cast<int>(job.depth()),
-           job.reduced.step(0), job.sink, queue.overflow);
+           job.reduced.step(0), job.epilogue, queue.overflow);
   });
+}
+
+bool has_several_axes(const Queue& /*queue*/, const SumJob& job) {
+  return job.reduced.shape.size() > 1 && job.depth() > 0;
+}
+
+constexpr auto kernels = std::to_array<ArrayKernel<void, Queue, SumJob>>({
+    {"over several axes", has_several_axes, launch_splits<Grid>},
+    {"whole sums a thread", suits_strips, launch_strips},
+    {"shared sums", always, launch_splits<Line>},
+});
+
+}  // namespace
+
+const char* sum(const Queue& queue, const SumJob& job) {
+  const auto& kernel = first_that_applies(kernels, queue, job);
+  kernel.run(queue, job);
+  return kernel.name;
 }
 
 }  // namespace breakeven::cuda

@@ -109,8 +109,9 @@ auto* kernel_for(Op op, bool takes_rows) {
     case Op::add: return textbook_add<Bits, Count, false>;
     case Op::increment: return textbook_add<Bits, Count, true>;
     case Op::sum: return textbook_sum<T, Count>;
-    default: return takes_rows ? textbook_matmul_rows<Bits> : textbook_matmul<Bits, Count>;
+    case Op::matmul: break;
   }
+  return takes_rows ? textbook_matmul_rows<Bits> : textbook_matmul<Bits, Count>;
 }
 
 }  // namespace

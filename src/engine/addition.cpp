@@ -14,7 +14,7 @@ ConstView broadcast(const ConstView& view, const Dims& shape) {
           view.location};
 }
 
-int64_t add_in_pieces(Location device, AddJob job, const Options& options, bool may_stop) {
+int64_t add_in_pieces(Backend& backend, AddJob job, const Options& options, bool may_stop) {
   const bool passes_b_by_value = is_constant(job.b) && !job.b.location.is_gpu();
   // With the axes in the order of memory, each piece is one stretch of the numbering.
   const Loop<3> loop = job.loop();
@@ -28,7 +28,7 @@ int64_t add_in_pieces(Location device, AddJob job, const Options& options, bool 
   };
   const int64_t bytes_each =
       host_size(job.out) + host_size(job.a) + (passes_b_by_value ? 0 : host_size(job.b));
-  Piecewise worker(device, options.stream, bytes_each * element_count(loop.shape), job.a);
+  Piecewise worker(backend, bytes_each * element_count(loop.shape), job.a);
   const Dims numbering = row_major_strides(loop.shape);
   const Tiling tiling(loop.shape, cut_to(loop.shape, numbering, worker.most_elements(bytes_each)));
 
@@ -40,9 +40,10 @@ int64_t add_in_pieces(Location device, AddJob job, const Options& options, bool 
   };
   const auto compute = [&](int64_t index, const Piece& piece) {
     const Dims origin = tiling.origin(index);
-    worker.backend().add({piece.inputs[0],
-                          passes_b_by_value ? tiling.part(job.b, origin) : piece.inputs[1],
-                          piece.out, job.checked, job.subtracts, offset_of(origin, numbering)});
+    note_kernel(options,
+                backend.add({piece.inputs[0],
+                             passes_b_by_value ? tiling.part(job.b, origin) : piece.inputs[1],
+                             piece.out, job.checked, job.subtracts, offset_of(origin, numbering)}));
   };
   return worker.run({tiling.count(), cut, compute, may_stop ? options.poll : nullptr});
 }
@@ -72,8 +73,8 @@ Dims index_of(int64_t number, const View& out) {
 
 }  // namespace
 
-std::optional<Dims> run_addition(Location device, const ConstView& a, const ConstView& b,
-                                 const View& out, const Options& options) {
+std::optional<Dims> run_addition(Backend& backend, Backend& host, const ConstView& a,
+                                 const ConstView& b, const View& out, const Options& options) {
   const int64_t count = element_count(out.shape);
   if (count == 0) return std::nullopt;
   const bool checked =
@@ -83,17 +84,17 @@ std::optional<Dims> run_addition(Location device, const ConstView& a, const Cons
   if (!is_in_place && is_constant(job.a)) std::swap(job.a, job.b);
   face_forwards(job);
 
-  const int64_t overflow = !device.is_gpu() && count <= few_elements
-                               ? cpu::add(job)
-                               : add_in_pieces(device, job, options, !is_in_place);
+  const bool is_whole = count <= few_elements && !backend.location().is_gpu();
+  if (is_whole) note_kernel(options, backend.add(job));
+  const int64_t overflow =
+      is_whole ? backend.finish() : add_in_pieces(backend, job, options, !is_in_place);
   if (overflow == no_overflow) return std::nullopt;
   if (is_in_place) {
-    // Wrapping loses nothing, so subtracting restores every element. The CPU needs no memory for
-    // it.
+    // Wrapping loses nothing, so subtracting restores every element.
     job.checked = false;
     job.subtracts = true;
     const bool is_on_host = !out.location.is_gpu() && !b.location.is_gpu();
-    add_in_pieces(is_on_host ? Location::host() : device, job, options, false);
+    add_in_pieces(is_on_host ? host : backend, job, options, false);
   }
   return index_of(overflow, out);
 }

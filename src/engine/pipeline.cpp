@@ -15,7 +15,7 @@ struct Mirror {
 /// The GPU's memory for the successive pieces of one array, of which the first is the largest.
 class Ring {
  public:
-  Mirror mirror_of(cuda::GpuBackend& gpu, const ConstView& original, const Dims& strides) {
+  Mirror mirror_of(GpuBackend& gpu, const ConstView& original, const Dims& strides) {
     bytes_ = greater(bytes_, byte_count(original));
     auto idle = std::ranges::find_if(slots_, [&](const Slot& slot) {
       return slot.memory.use_count() == 1 && slot.bytes >= byte_count(original);
@@ -56,8 +56,8 @@ struct Stage {
   Buffer out_memory;
 };
 
-Stage make_stage(cuda::GpuBackend& gpu, Rings& rings, const Piece& piece, const Stage& previous,
-                 std::vector<cuda::Transfer>& uploads) {
+Stage make_stage(GpuBackend& gpu, Rings& rings, const Piece& piece, const Stage& previous,
+                 std::vector<Transfer>& uploads) {
   Stage stage{piece, piece, std::vector<Buffer>(piece.inputs.size()), nullptr};
   for (size_t i = 0; i < piece.inputs.size(); ++i) {
     const ConstView& input = piece.inputs[i];
@@ -93,13 +93,13 @@ Stage make_stage(cuda::GpuBackend& gpu, Rings& rings, const Piece& piece, const 
 
 }  // namespace
 
-int64_t memory_for(cuda::GpuBackend& gpu, int64_t job_bytes) {
-  return job_bytes < surely_fits ? cuda::memory_cap(gpu.location().gpu) : gpu.available_memory();
+int64_t memory_for(GpuBackend& gpu, int64_t job_bytes) {
+  return job_bytes < surely_fits ? gpu.memory_cap() : gpu.available_memory();
 }
 
-int64_t run_pipeline(cuda::GpuBackend& gpu, const Pipeline& pipeline) {
+int64_t run_pipeline(GpuBackend& gpu, const Pipeline& pipeline) {
   Rings rings;
-  std::vector<cuda::Transfer> transfers;
+  std::vector<Transfer> transfers;
   Stage current = make_stage(gpu, rings, pipeline.piece(0), {}, transfers);
   gpu.transfer(transfers);
   transfers.clear();
@@ -125,14 +125,14 @@ int64_t run_pipeline(cuda::GpuBackend& gpu, const Pipeline& pipeline) {
   return gpu.finish();
 }
 
-void move_across(cuda::GpuBackend& gpu, const ConstView& from, const View& to) {
+void move_across(GpuBackend& gpu, const ConstView& from, const View& to) {
   const bool is_upload = to.location.is_gpu();
   if (is_dense(is_upload ? ConstView(to) : from)) return gpu.transfer({{{from, to}}});
   const Mirror mirror =
       Ring().mirror_of(gpu, from, dense_strides_like(is_upload ? from : ConstView(to)));
   if (!is_upload) gpu.copy(from, mirror.view);
   gpu.wait();
-  gpu.transfer({{is_upload ? cuda::Transfer{from, mirror.view} : cuda::Transfer{mirror.view, to}}});
+  gpu.transfer({{is_upload ? Transfer{from, mirror.view} : Transfer{mirror.view, to}}});
   if (is_upload) gpu.copy(mirror.view, to);
   gpu.wait();
 }

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "cuda/gpu.hpp"
+#include "backend/backend.hpp"
 
 namespace breakeven {
 
@@ -25,13 +25,13 @@ struct Pipeline {
 };
 
 /// The GPU memory that a job which moves this many bytes may count on.
-int64_t memory_for(cuda::GpuBackend& gpu, int64_t job_bytes);
+int64_t memory_for(GpuBackend& gpu, int64_t job_bytes);
 
 /// Returns what Backend::finish does. Pieces of equal size take all their memory before the first
 /// result comes down, so running out of it leaves the host's arrays untouched.
-int64_t run_pipeline(cuda::GpuBackend& gpu, const Pipeline& pipeline);
+int64_t run_pipeline(GpuBackend& gpu, const Pipeline& pipeline);
 
 /// Copies between the host and this GPU, whatever the layout on either side.
-void move_across(cuda::GpuBackend& gpu, const ConstView& from, const View& to);
+void move_across(GpuBackend& gpu, const ConstView& from, const View& to);
 
 }  // namespace breakeven

@@ -5,11 +5,10 @@
 #include <bit>
 
 #include "backend/blas_layout.hpp"
-#include "cpu/kernels.hpp"
 #include "engine/strassen.hpp"
 #include "engine/tile_runner.hpp"
-#include "plan/halving.hpp"
 #include "plan/product_cost.hpp"
+#include "plan/strassen_plan.hpp"
 
 namespace breakeven {
 namespace {
@@ -44,48 +43,59 @@ Product normalised(const Product& product, const Options& options) {
     // A carry's layout is free, as long as every part of the inner axis uses the same.
     Carry carry = product.carry;
     carry.row_stride = product.out.rows;
-    result = {
-        product.b, product.a,          product.out.transposed(), product.numbering.transposed(),
-        carry,     product.is_triangle};
+    result = {product.b,
+              product.a,
+              product.out.transposed(),
+              product.numbering.transposed(),
+              carry,
+              product.is_triangle,
+              product.batch};
+    std::swap(result.batch.a_stride, result.batch.b_stride);
   }
   const bool wraps = options.overflow == Overflow::wrap && !is_float(product.out.dtype);
-  return wraps ? with_signed_operands(result) : result;
+  return wraps && product.batch.count == 1 ? with_signed_operands(result) : result;
 }
 
 ProductTask task_of(const Product& product, const Rates& rates, const Options& options) {
-  const Matrix& out = product.out;
-  // cuBLAS takes up to twice as long unless all lines start on 16 bytes, which can repay a copy.
+  const auto& [a, b, out, numbering, carry, is_triangle, batch] = product;
+  const Architecture& architecture = *rates.architecture;
   const auto is_aligned = [](const ConstMatrix& matrix) {
     const int64_t pitch = matrix.is_row_major() ? matrix.row_stride : matrix.col_stride;
     return (reinterpret_cast<uintptr_t>(matrix.data) | pitch * size_of(matrix.dtype)) % 16 == 0;
   };
-  const bool aligns =
-      rates.is_gpu && lesser(out.rows, out.cols) >= 2048 && product.a.cols >= 32 && is_aligned(out);
-  const auto suits_blas = [&](ConstMatrix operand) {
-    // OpenBLAS's dot product also runs backwards.
-    if (!rates.is_gpu && out.rows * out.cols == 1)
+  const bool aligns = lesser(out.rows, out.cols) >= architecture.least_aligned_lines &&
+                      a.cols >= 32 && is_aligned(out);
+  const auto suits_blas = [&, &result = out](ConstMatrix operand, int64_t stride) {
+    if (architecture.runs_dots_backwards && result.rows * result.cols == 1)
       operand.col_stride = magnitude(operand.col_stride);
-    return operand.dtype == out.dtype && BlasLayout::of(operand).has_value() &&
+    return operand.dtype == result.dtype && stride >= 0 && BlasLayout::of(operand).has_value() &&
            (!aligns || is_aligned(operand));
   };
   const auto out_layout = BlasLayout::of(out);
-  const bool out_suits_blas = out_layout && out_layout->row_major;
-  const bool suits_int8_kernels = !rates.is_gpu || (out.cols % 16 == 0 && is_aligned(out));
-  ProductTask task{.size = {out.rows, product.a.cols, out.cols},
-                   .a = product.a.dtype,
-                   .b = product.b.dtype,
+  const bool is_one = batch.count == 1;
+  const bool out_suits_blas = out_layout && out_layout->row_major &&
+                              (is_one || batch.out_stride >= out.rows * out_layout->leading);
+  const bool suits_int8_kernels =
+      architecture.plane_lines == 1 || (out.cols % 16 == 0 && is_aligned(out));
+  ProductTask task{.size = {out.rows, a.cols, out.cols},
+                   .a = a.dtype,
+                   .b = b.dtype,
                    .out = out.dtype,
                    .wraps = options.overflow == Overflow::wrap,
-                   .is_triangle = product.is_triangle,
-                   .is_partial = product.carry.is_used(),
-                   .a_suits_blas = suits_blas(product.a),
-                   .b_suits_blas = suits_blas(product.b),
+                   .is_triangle = is_triangle,
+                   .is_partial = carry.is_used(),
+                   .a_suits_blas = suits_blas(a, batch.a_stride),
+                   .b_suits_blas = suits_blas(b, batch.b_stride),
                    .out_suits_blas = out_suits_blas,
                    .out_suits_planes = size_of(out.dtype) == 4 && out_suits_blas &&
                                        out.row_stride >= out.cols && suits_int8_kernels,
-                   .stops_at_true_terms =
-                       !rates.is_gpu && cpu::stops_at_true_terms(product.a, product.b, out.dtype),
-                   .rates = rates};
+                   .rates = rates,
+                   .batch = batch,
+                   .out_is_tall = is_one || (batch.out_stride == out.rows * out.row_stride &&
+                                             batch.number_step == out.rows * numbering.row_step),
+                   .needs_library = options.method == Method::native,
+                   .a_strides = {a.row_stride, a.col_stride},
+                   .b_strides = {b.row_stride, b.col_stride}};
   task.scratch_limit = greater(least_scratch_limit, 4 * task.data_bytes());
   return task;
 }
@@ -107,12 +117,15 @@ void ProductEngine::multiply(const Product& product) {
     const auto empty = [](int64_t lines) {
       return ConstMatrix{nullptr, DType::int8, lines, 0, 0, 0};
     };
-    backend_.multiply_direct({empty(bits.rows), empty(bits.cols), 0, {.out = bits}});
+    const MultiplyJob job{{empty(bits.rows), empty(bits.cols), 0, {.out = bits}}};
+    const ProductKernel& kernel = *rates_.kernel_for(job);
+    backend_.multiply(kernel, job);
+    note_kernel(options_, kernel.name);
     return explain(product);
   }
   if (is_settled_early(product)) return;
-  Prepared prepared =
-      prepare(product, !product.carry.is_used() && (rates_.is_gpu || overrides_.guesses));
+  Prepared prepared = prepare(product, rates_.architecture->guesses_ranges &&
+                                           !product.carry.is_used() && product.batch.count == 1);
   while (!run(prepared)) prepared = prepare(product, false);
   if (options_.explanation != nullptr) describe(prepared.decision, *options_.explanation);
 }
@@ -123,39 +136,45 @@ bool ProductEngine::is_settled_early(const Product& product) {
   const int64_t few = 16 + 3 * std::bit_width<uint64_t>(product.out.rows * product.out.cols);
   const bool are_bools = product.a.dtype == DType::boolean && product.b.dtype == DType::boolean &&
                          product.out.dtype == DType::boolean;
-  if (!are_bools || rates_.is_gpu || product.a.cols < 2 * few || product.carry.is_used() ||
-      overrides_.scheme)
+  if (!are_bools || !rates_.architecture->samples_bools || product.a.cols < 2 * few ||
+      product.carry.is_used() || product.batch.count > 1)
     return false;
-  const Matrix sample = product.out.block(0, 0, 2, 2);
-  backend_.multiply_direct(
-      {product.a.block(0, 0, 2, few), product.b.block(0, 0, 2, few), 0, {.out = sample}});
-  if (cpu::scan_integers(sample).low == 0) return false;
-  multiply({product.a.block(0, 0, product.a.rows, few), product.b.block(0, 0, product.b.rows, few),
-            product.out});
-  return cpu::scan_integers(product.out).low == 1;
+  const auto are_all_true = [&](int64_t rows, int64_t cols) {
+    const Matrix out = product.out.block(0, 0, rows, cols);
+    if (options_.explanation != nullptr) options_.explanation->kernels.clear();
+    multiply({product.a.block(0, 0, rows, few), product.b.block(0, 0, cols, few), out});
+    return backend_.scan_integers(out, out.block(0, 0, 1, 1))[0].low == 1;
+  };
+  const Explanation before =
+      options_.explanation == nullptr ? Explanation() : *options_.explanation;
+  if (are_all_true(2, 2) && are_all_true(product.out.rows, product.out.cols)) return true;
+  if (options_.explanation != nullptr) *options_.explanation = before;
+  return false;
 }
 
 void ProductEngine::explain(const Product& product) {
   if (options_.explanation == nullptr) return;
-  if (product.a.cols > 0) return describe(prepare(product, false).decision, *options_.explanation);
-  options_.explanation->scheme = name_of(Scheme::direct);
-  options_.explanation->scheme_reason = "the inner size is 0, so every entry is zero";
+  if (product.a.cols == 0) {
+    options_.explanation->scheme = name_of(Scheme::direct);
+    options_.explanation->scheme_reason = "the inner size is 0, so every entry is zero";
+    return;
+  }
+  const Decision decision = prepare(product, false).decision;
+  describe(decision, *options_.explanation);
+  if (decision.plan.is_possible()) note_kernel(options_, decision.plan.kernel->name);
 }
 
-double ProductEngine::predict(const Product& given, const Rates& rates, const Options& options) {
-  const Product product = normalised(given, options);
-  const ProductTask task = task_of(product, rates, options);
-  if (is_float(task.out)) {
-    return options.method == Method::native ? plan_native(task).seconds
-                                            : predict_product(task, {}, {});
-  }
-  const ProductPlan direct =
-      plan_integers(task, range_of(task.a), range_of(task.b), Scheme::direct);
-  if (options.method == Method::native || task.size.k == 0 || direct.seconds < 20e-6) {
-    return direct.seconds;
-  }
-  return predict_product(task, cpu::scan_integers(corner(product.a)),
-                         cpu::scan_integers(corner(product.b)));
+double ProductEngine::predict(const Product& given) {
+  constexpr double not_worth_a_sample = 20e-6;
+  const Product product = normalised(given, options_);
+  const ProductTask task = task_of(product, rates_, options_);
+  if (is_float(task.out))
+    return task.needs_library ? plan_native(task).seconds : predict_product(task, {}, {});
+  const double direct =
+      plan_integers(task, range_of(task.a), range_of(task.b), Scheme::direct).seconds;
+  if (task.needs_library || task.size.k == 0 || direct < not_worth_a_sample) return direct;
+  const auto [a, b] = backend_.scan_integers(corner(product.a), corner(product.b));
+  return predict_product(task, a, b);
 }
 
 ProductEngine::Prepared ProductEngine::start(const Product& product, const Options& options,
@@ -164,8 +183,7 @@ ProductEngine::Prepared ProductEngine::start(const Product& product, const Optio
   Decision& decision = prepared.decision;
   decision.is_transposed = !product.out.is_row_major();
   decision.task = task_of(prepared.product, rates_, options);
-  decision.task.scratch_limit =
-      overrides_.scratch_limit.value_or(lesser(decision.task.scratch_limit, memory_limit));
+  decision.task.scratch_limit = lesser(decision.task.scratch_limit, memory_limit);
   if (!is_float(decision.task.out)) {
     decision.plan.a_range = range_of(decision.task.a);
     decision.plan.b_range = range_of(decision.task.b);
@@ -181,11 +199,9 @@ ProductEngine::Prepared ProductEngine::prepare(const Product& product, bool may_
     decision.grounds = Grounds::requested;
   } else if (!is_float(decision.task.out)) {
     scan_integers(prepared, may_guess);
-    if (decision.grounds != Grounds::guess && may_halve(decision.task, decision.plan))
-      decision.halvings =
-          overrides_.halvings.value_or(plan_halving(decision.task, decision.plan).steps);
-  } else if (overrides_.scheme ? overrides_.scheme == Scheme::residues
-                               : is_worth_guarding(decision.task, decision.plan)) {
+    if (decision.grounds != Grounds::guess)
+      decision.strassen_steps = plan_strassen(decision.task, decision.plan).steps;
+  } else if (is_worth_guarding(decision.task, decision.plan)) {
     guard_floats(prepared);
   }
   return prepared;
@@ -197,7 +213,7 @@ void ProductEngine::scan_integers(Prepared& prepared, bool may_guess) {
   const Product& product = prepared.product;
   const double scan = scan_seconds(task);
   const auto could_pay = [&](const Range& a, const Range& b) {
-    return overrides_.scheme || scan + plan_integers(task, a, b).seconds < decision.plan.seconds;
+    return scan + plan_integers(task, a, b).seconds < decision.plan.seconds;
   };
   const auto plan_for = [&](Grounds grounds, const Range& a, const Range& b) {
     decision.grounds = grounds;
@@ -205,9 +221,8 @@ void ProductEngine::scan_integers(Prepared& prepared, bool may_guess) {
     decision.plan.b_range = b;
     plan(decision);
   };
-  const bool is_too_quick = scan >= decision.plan.seconds || task.stops_at_true_terms;
-  if ((is_too_quick && !overrides_.scheme) || !could_pay({0, 1}, {0, 1})) return;
-  const bool repays_a_sample = scan > 3 * (2 * rates_.step + rates_.wait) || overrides_.guesses;
+  if (scan >= decision.plan.seconds || !could_pay({0, 1}, {0, 1})) return;
+  const bool repays_a_sample = scan > 3 * (2 * rates_.step + rates_.wait);
   if (repays_a_sample && (task.wraps || may_guess)) {
     const auto [a, b] = backend_.scan_integers(corner(product.a), corner(product.b));
     // Data that is meant to wrap mostly fills its type, which a corner already shows.
@@ -215,14 +230,37 @@ void ProductEngine::scan_integers(Prepared& prepared, bool may_guess) {
     if (may_guess) {
       // The split or cast reads every value anyway, so verifying a guess there saves the scan.
       plan_for(Grounds::guess, guess_range(a, task.a), guess_range(b, task.b));
-      if (overrides_.guesses ||
-          (decision.plan.scheme != Scheme::direct &&
-           decision.plan.seconds < plan_integers(task, a, b).seconds + scan / 3))
+      if (decision.plan.scheme != Scheme::direct &&
+          decision.plan.seconds < plan_integers(task, a, b).seconds + scan / 3)
         return;
     }
   }
-  const auto [a, b] = backend_.scan_integers(product.a, product.b);
+  const auto [a, b] = scan_stacks(product);
   plan_for(Grounds::values, a, b);
+}
+
+std::array<Range, 2> ProductEngine::scan_stacks(const Product& product) {
+  const auto flat = [&](ConstMatrix lines, int64_t stride, Buffer& memory) {
+    // Shorter lines are quicker to copy and scan than to scan where they lie.
+    constexpr int64_t least_line = 32;
+    if (product.batch.count == 1 || stride == 0) return lines;
+    ConstView stack = stack_of(lines, product.batch.count, stride, backend_.location());
+    if (!lines.is_row_major()) lines = lines.transposed();
+    const bool is_tall = stride == lines.rows * lines.row_stride;
+    lines.rows *= product.batch.count;
+    if (is_tall && lines.in_memory_order().cols >= least_line) return lines;
+    if (!is_dense(stack)) {
+      memory = backend_.allocate(byte_count(stack));
+      const View dense{memory.get(), stack.dtype, stack.shape, dense_strides_like(stack),
+                       stack.location};
+      backend_.copy(stack, dense);
+      stack = dense;
+    }
+    return ConstMatrix::dense(stack.data, stack.dtype, 1, element_count(stack.shape));
+  };
+  std::array<Buffer, 2> memory;
+  return backend_.scan_integers(flat(product.a, product.batch.a_stride, memory[0]),
+                                flat(product.b, product.batch.b_stride, memory[1]));
 }
 
 void ProductEngine::guard_floats(Prepared& prepared) {
@@ -232,7 +270,7 @@ void ProductEngine::guard_floats(Prepared& prepared) {
   std::array<FloatSummary, 2> summaries;
   const auto take = [&](int64_t bytes) {
     task.scratch_limit -= bytes;
-    if (task.scratch_limit < 0 && !overrides_.scheme) throw MemoryError("over the scratch limit");
+    if (task.scratch_limit < 0) throw MemoryError("over the scratch limit");
     return backend_.allocate(bytes);
   };
   const auto cast = [&](ConstMatrix& operand, bool& suits_blas, Buffer& storage) {
@@ -257,51 +295,52 @@ void ProductEngine::guard_floats(Prepared& prepared) {
   prepared.memory = std::move(memory);
   Decision& decision = prepared.decision;
   decision.task = task;
-  decision.task.scratch_limit = overrides_.scratch_limit.value_or(task.scratch_limit);
   decision.grounds = Grounds::values;
-  decision.verdict =
-      overrides_.guard ? judge(summaries[0], summaries[1], task.size.k, task.out == DType::float32)
-                       : GuardVerdict{GuardVerdict::Kind::rounded, usual_moduli(task.out)};
+  decision.verdict = judge(summaries[0], summaries[1], task.size.k, task.out == DType::float32);
   plan(decision);
 }
 
 void ProductEngine::plan(Decision& decision) const {
   const ProductTask& task = decision.task;
   if (!is_float(task.out)) {
-    const auto scheme = options_.method == Method::native ? Scheme::direct : overrides_.scheme;
+    const auto scheme = task.needs_library ? std::optional(Scheme::direct) : std::nullopt;
     decision.plan = plan_integers(task, decision.plan.a_range, decision.plan.b_range, scheme);
     return;
   }
   decision.plan = plan_native(task);
   if (decision.verdict.moduli == 0) return;
   const ProductPlan residues = plan_float_residues(task, decision.verdict.moduli);
-  if (residues.seconds < (overrides_.scheme ? infinity : decision.plan.seconds)) {
-    decision.plan = residues;
-  }
+  if (residues.seconds < decision.plan.seconds) decision.plan = residues;
 }
 
-bool ProductEngine::run(Prepared& prepared) { return run_halves(prepared) || run_tiles(prepared); }
+bool ProductEngine::run(Prepared& prepared) {
+  return run_strassen(prepared) || run_tiles(prepared);
+}
 
-bool ProductEngine::run_halves(const Prepared& prepared) {
-  const Decision& decision = prepared.decision;
+bool ProductEngine::run_strassen(Prepared& prepared) {
+  Decision& decision = prepared.decision;
   const auto [m, k, n] = decision.task.size;
-  if (decision.halvings <= 0 || lesser(m, lesser(k, n)) < 2) return false;
-  const int64_t bytes = halving_bytes(decision.task.size, decision.task.out);
+  if (decision.strassen_steps <= 0 || lesser(m, lesser(k, n)) < 2) return false;
+  const int64_t bytes = strassen_bytes(decision.task.size, decision.task.out);
   Buffer scratch;
   try {
     scratch = backend_.allocate(bytes);
   } catch (const MemoryError&) {
+    decision.strassen_steps = 0;
     return false;
   }
+  std::optional<ProductPlan> plan_of_a_half;
   const auto multiply_part = [&](const ConstMatrix& a, const ConstMatrix& b, const Matrix& out) {
     Prepared part = start({a, b, out}, {.overflow = Overflow::wrap},
                           greater<int64_t>(0, decision.task.scratch_limit - bytes));
-    part.decision.halvings = decision.halvings - 1;
+    part.decision.strassen_steps = decision.strassen_steps - 1;
     run(part);
+    if (!plan_of_a_half) plan_of_a_half = part.decision.plan;
   };
   Product product = prepared.product;
   product.a.dtype = product.b.dtype = product.out.dtype;
-  multiply_by_halves(backend_, product.a, product.b, product.out, scratch.get(), multiply_part);
+  multiply_by_strassen(backend_, product.a, product.b, product.out, scratch.get(), multiply_part);
+  decision.plan = plan_of_a_half.value();
   return true;
 }
 
@@ -318,14 +357,14 @@ bool ProductEngine::run_tiles(Prepared& prepared) {
                                     name_of(chosen.scheme), name_of(backend_.location())));
     }
     try {
-      runner.emplace(backend_, chosen, rates_.padding());
+      runner.emplace(backend_, chosen, decision.task);
     } catch (const MemoryError&) {
       decision.task.scratch_limit = chosen.scratch.total() / 2;
       plan(decision);
     }
   }
 
-  Sink whole{.out = product.out, .checked = chosen.checked, .numbering = product.numbering};
+  Epilogue whole{.out = product.out, .checked = chosen.checked, .numbering = product.numbering};
   if (product.carry.is_used()) whole.carry = product.carry;
   if (chosen.checked) whole.limits = Limits::of(product.out.dtype);
   if (is_float(product.out.dtype) && chosen.scheme == Scheme::residues) {
@@ -337,30 +376,42 @@ bool ProductEngine::run_tiles(Prepared& prepared) {
 
   const auto [m, k, n] = decision.task.size;
   Extents tile = chosen.tile;
-  const bool skips_lower = product.is_triangle && chosen.scheme == Scheme::native && !rates_.is_gpu;
+  const bool skips_lower = product.is_triangle && chosen.scheme == Scheme::native;
   if (skips_lower) tile.m = tile.n = lesser(tile.m, tile.n);
-  const double tile_seconds = chosen.seconds / tile_counts({m, k, n}, tile).multiply_adds();
-  for (int64_t col = 0; col < n; col += tile.n) {
-    for (int64_t row = 0; row < (skips_lower ? col + 1 : m); row += tile.m) {
-      Sink sink = whole.block(row, col, tile.m, tile.n);
-      if (chosen.scratch.carry > 0) sink.carry = {runner->carry(), sink.out.cols};
-      for (int64_t inner = 0; inner < k; inner += tile.k) {
-        if (unpolled_seconds_ > max_tile_seconds / 4 && options_.poll) {
-          backend_.wait();
-          options_.poll();
-          unpolled_seconds_ = 0;
+  const int64_t count = product.batch.count;
+  const double tile_seconds = chosen.seconds / tile_counts({m, k, n}, tile).multiply_adds() /
+                              static_cast<double>(ceil_div(count, chosen.stacked));
+  for (int64_t first = 0; first < count; first += chosen.stacked) {
+    const DirectJob matrix = product.batch.job({product.a, product.b, 0, whole}, first);
+    Batch batch = product.batch;
+    batch.count = lesser(chosen.stacked, count - first);
+    for (int64_t col = 0; col < n; col += tile.n) {
+      for (int64_t row = 0; row < (skips_lower ? col + 1 : m); row += tile.m) {
+        Epilogue epilogue = matrix.epilogue.block(row, col, tile.m, tile.n);
+        if (chosen.scratch.carry > 0) epilogue.carry = {runner->carry(), epilogue.out.cols};
+        for (int64_t inner = 0; inner < k; inner += tile.k) {
+          poll(tile_seconds);
+          epilogue.carry.is_first = whole.carry.is_first && inner == 0;
+          epilogue.carry.is_last = whole.carry.is_last && inner + tile.k >= k;
+          const ConstMatrix a = matrix.a.block(row, inner, tile.m, tile.k);
+          const ConstMatrix b = matrix.b.block(col, inner, tile.n, tile.k);
+          if (decision.grounds == Grounds::guess && !runner->prepare_verified(a, b)) return false;
+          note_kernel(options_, runner->run(a, b, epilogue, batch).name);
         }
-        unpolled_seconds_ += tile_seconds;
-        sink.carry.is_first = whole.carry.is_first && inner == 0;
-        sink.carry.is_last = whole.carry.is_last && inner + tile.k >= k;
-        const ConstMatrix a = product.a.block(row, inner, tile.m, tile.k);
-        const ConstMatrix b = product.b.block(col, inner, tile.n, tile.k);
-        if (decision.grounds == Grounds::guess && !runner->prepare_verified(a, b)) return false;
-        runner->run(a, b, sink, skips_lower && row == col);
       }
     }
   }
   return true;
+}
+
+/// Before work of so many seconds.
+void ProductEngine::poll(double seconds) {
+  if (unpolled_seconds_ > max_tile_seconds / 4 && options_.poll) {
+    backend_.wait();
+    options_.poll();
+    unpolled_seconds_ = 0;
+  }
+  unpolled_seconds_ += seconds;
 }
 
 }  // namespace breakeven

@@ -38,8 +38,8 @@ std::array<Matrix, 4> factors(Backend& backend, Mix kind, const ConstMatrix& ope
 
 }  // namespace
 
-void multiply_by_halves(Backend& backend, const ConstMatrix& a, const ConstMatrix& b,
-                        const Matrix& out, void* scratch, const WrappingProduct& multiply) {
+void multiply_by_strassen(Backend& backend, const ConstMatrix& a, const ConstMatrix& b,
+                          const Matrix& out, void* scratch, const WrappingProduct& multiply) {
   const auto [a11, a12, a21, a22] = quarters(a);
   const auto [b11, b21, b12, b22] = quarters(b);
   const auto [c11, c12, c21, c22] = quarters(out);

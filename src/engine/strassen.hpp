@@ -12,8 +12,8 @@ namespace breakeven {
 using WrappingProduct =
     std::function<void(const ConstMatrix& a, const ConstMatrix& b, const Matrix& out)>;
 
-/// The same through `multiply`, for sides of 2 or more. `scratch` holds halving_bytes.
-void multiply_by_halves(Backend& backend, const ConstMatrix& a, const ConstMatrix& b,
-                        const Matrix& out, void* scratch, const WrappingProduct& multiply);
+/// The same through `multiply`, for sides of 2 or more. `scratch` holds strassen_bytes.
+void multiply_by_strassen(Backend& backend, const ConstMatrix& a, const ConstMatrix& b,
+                          const Matrix& out, void* scratch, const WrappingProduct& multiply);
 
 }  // namespace breakeven

@@ -1,6 +1,7 @@
 #include "engine/streamed_product.hpp"
 
-#include "engine/pipeline.hpp"
+#include "engine/piecewise.hpp"
+#include "engine/tile_runner.hpp"
 #include "plan/product_cost.hpp"
 
 namespace breakeven {
@@ -18,8 +19,7 @@ int64_t host_bytes(const ConstView& view, int64_t elements) {
   return view.location.is_gpu() ? 0 : elements * size_of(view.dtype);
 }
 
-}  // namespace
-
+/// Enough to overlap copies with arithmetic, and small enough that two of them fit in `memory`.
 Extents choose_pieces(const ConstView& a, const ConstView& b, const View& out, int64_t memory) {
   const Extents size{a.shape[0], greater<int64_t>(a.shape[1], 1), b.shape[0]};
   Extents piece = size;
@@ -49,9 +49,49 @@ Extents choose_pieces(const ConstView& a, const ConstView& b, const View& out, i
   return piece;
 }
 
-int64_t stream_product(cuda::GpuBackend& gpu, ProductEngine& engine, const ConstView& a,
-                       const ConstView& b, const View& out, const Numbering& numbering,
-                       const Options& options) {
+/// Each piece is some whole matrices.
+int64_t stream_stack(GpuBackend& gpu, ProductEngine& engine, const Product& product,
+                     const std::array<Location, 3>& places, const Options& options) {
+  const Batch& batch = product.batch;
+  const ConstView a = stack_of(product.a, batch.count, batch.a_stride, places[0]);
+  const ConstView b = stack_of(product.b, batch.count, batch.b_stride, places[1]);
+  const View out = stack_of(product.out, batch.count, batch.out_stride, places[2]);
+  int64_t bytes_each = 1;
+  for (const ConstView& stack : {a, b, ConstView(out)})
+    bytes_each += host_bytes(stack, stack.strides[0] == 0 ? 0 : stack.shape[1] * stack.shape[2]);
+  Piecewise pieces(gpu, batch.count * bytes_each, a);
+  const int64_t most = greater<int64_t>(1, pieces.most_elements(bytes_each));
+  const auto cut = [&](int64_t index) {
+    return Piece{{slice(a, 0, index * most, most), slice(b, 0, index * most, most)},
+                 slice(out, 0, index * most, most)};
+  };
+  const auto compute = [&](int64_t index, const Piece& piece) {
+    const auto first_of = [](const auto& stack) {
+      return BasicMatrix{stack.data,     stack.dtype,      stack.shape[1],
+                         stack.shape[2], stack.strides[1], stack.strides[2]};
+    };
+    Numbering numbering = product.numbering;
+    numbering.first += index * most * batch.number_step;
+    engine.multiply({first_of(piece.inputs[0]),
+                     first_of(piece.inputs[1]),
+                     first_of(piece.out),
+                     numbering,
+                     {},
+                     false,
+                     {piece.out.shape[0], piece.inputs[0].strides[0], piece.inputs[1].strides[0],
+                      piece.out.strides[0], batch.number_step}});
+  };
+  return pieces.run({ceil_div(batch.count, most), cut, compute, options.poll});
+}
+
+}  // namespace
+
+int64_t stream_product(GpuBackend& gpu, ProductEngine& engine, const Product& product,
+                       const std::array<Location, 3>& places, const Options& options) {
+  if (product.batch.count > 1) return stream_stack(gpu, engine, product, places, options);
+  const ConstView a = product.a.view(places[0]);
+  const ConstView b = product.b.view(places[1]);
+  const View out = product.out.view(places[2]);
   const int64_t total = byte_count(a) + byte_count(b) + byte_count(out);
   // Smaller pieces would cross the link so often that failing, and so using the CPU, is better.
   const int64_t least = options.device ? 64 * kibibyte : 32 * mebibyte;
@@ -78,7 +118,7 @@ int64_t stream_product(cuda::GpuBackend& gpu, ProductEngine& engine, const Const
     const Carry carry{static_cast<Accumulator*>(sums.get()), resident.out.shape[1], inner == 0,
                       index % counts.k == counts.k - 1};
     engine.multiply({matrix_of(resident.inputs[0]), matrix_of(resident.inputs[1]),
-                     matrix_of(resident.out), numbering.from(row, col), carry});
+                     matrix_of(resident.out), product.numbering.from(row, col), carry});
   };
   return run_pipeline(gpu, {counts.m * counts.k * counts.n, cut, compute, options.poll});
 }

@@ -11,8 +11,8 @@ Matrix dense_like(const ConstMatrix& model, void* memory, DType dtype) {
   return Matrix::dense(memory, dtype, model.cols, model.rows).transposed();
 }
 
-TileRunner::TileRunner(Backend& backend, const ProductPlan& plan, Padding padding)
-    : backend_(backend), plan_(plan), padding_(padding) {
+TileRunner::TileRunner(Backend& backend, const ProductPlan& plan, const ProductTask& task)
+    : backend_(backend), plan_(plan), task_(task) {
   const Scratch& scratch = plan.scratch;
   if (scratch.total() == 0) return;
   constexpr int64_t alignment = 256;
@@ -36,45 +36,62 @@ bool TileRunner::Operand::needs(const ConstMatrix& tile) {
   return held.data != tile.data || held.rows != tile.rows || held.cols != tile.cols;
 }
 
-void TileRunner::run(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink,
-                     bool is_triangle) {
-  if (plan_.scheme == Scheme::direct) {
-    backend_.multiply_direct({a, b, plan_.words, sink});
-  } else if (plan_.scheme == Scheme::native || plan_.scheme == Scheme::float64) {
-    run_blas(a, b, sink, is_triangle);
-  } else {
-    run_planes(a, b, sink);
+const ProductKernel& TileRunner::run(const ConstMatrix& a, const ConstMatrix& b,
+                                     const Epilogue& epilogue, const Batch& batch) {
+  MultiplyJob job = plan_.job(task_, a, b, epilogue, batch);
+  switch (job.operands) {
+    case MultiplyJob::Operands::floats: return run_blas(job);
+    case MultiplyJob::Operands::planes: return run_planes(job);
+    case MultiplyJob::Operands::integers: break;
   }
+  return multiply(job);
 }
 
-ConstMatrix TileRunner::for_blas(Operand& operand, const ConstMatrix& tile, DType dtype,
-                                 bool verifies) {
-  if (operand.memory == nullptr) return tile;
-  Matrix dense = dense_like(tile, operand.memory, dtype);
+const ProductKernel& TileRunner::multiply(const MultiplyJob& job) {
+  const ProductKernel& kernel =
+      plan_.kernel->applies(job, task_.rates) ? *plan_.kernel : *task_.rates.kernel_for(job);
+  backend_.multiply(kernel, job);
+  return kernel;
+}
+
+void TileRunner::cast_for_blas(Operand& operand, ConstMatrix& tile, int64_t& stride, int64_t count,
+                               bool verifies) {
+  if (operand.memory == nullptr) return;
+  Matrix dense =
+      dense_like(tile, operand.memory, plan_.scheme == Scheme::native ? task_.out : DType::float64);
   int64_t& pitch = tile.is_row_major() ? dense.row_stride : dense.col_stride;
   pitch = BlasLayout::aligned_pitch(pitch);
-  if (!operand.needs(tile)) return dense;
-  verifies ? backend_.cast_verified(tile, dense, Limits::of(range_in(operand)))
-           : copy(backend_, tile, dense);
-  return dense;
+  const int64_t dense_stride =
+      stride == 0 ? 0 : pitch * (tile.is_row_major() ? tile.rows : tile.cols);
+  if (stride == 0) count = 1;
+  if (operand.needs(tile)) {
+    verifies ? backend_.cast_verified(tile, dense, Limits::of(range_in(operand)))
+             : backend_.copy(stack_of(tile, count, stride, backend_.location()),
+                             stack_of(dense, count, dense_stride, backend_.location()));
+  }
+  tile = dense;
+  stride = dense_stride;
 }
 
-void TileRunner::run_blas(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink,
-                          bool is_triangle) {
-  const bool is_native = plan_.scheme == Scheme::native;
-  const DType dtype = is_native ? sink.out.dtype : DType::float64;
-  const Matrix out =
-      products_ == nullptr ? sink.out : Matrix::dense(products_, dtype, a.rows, b.rows);
-  const bool accumulates = is_native && !sink.carry.is_first;
-  if (accumulates && products_ != nullptr) copy(backend_, sink.out, out);
-  const ConstMatrix lines = for_blas(a_, a, dtype);
-  is_triangle ? backend_.multiply_triangle(lines, out, accumulates)
-              : backend_.multiply_native(lines, for_blas(b_, b, dtype), out, accumulates);
-  if (!is_native) {
-    backend_.join_doubles(static_cast<const double*>(products_), sink);
-  } else if (products_ != nullptr) {
-    copy(backend_, out, sink.out);
-  }
+const ProductKernel& TileRunner::run_blas(MultiplyJob& job) {
+  Batch& batch = job.batch;
+  Epilogue given = job.epilogue;
+  const int64_t given_stride = batch.out_stride;
+  cast_for_blas(a_, job.a, batch.a_stride, batch.count);
+  cast_for_blas(b_, job.b, batch.b_stride, batch.count);
+  if (products_ == nullptr) return multiply(job);
+
+  job.epilogue = {.out = Matrix::dense(products_, job.a.dtype, job.a.rows, job.b.rows)};
+  batch.out_stride = job.a.rows * job.b.rows;
+  const View results = stack_of(given.out, batch.count, given_stride, backend_.location());
+  const View dense = stack_of(job.out(), batch.count, batch.out_stride, backend_.location());
+  if (job.accumulates) backend_.copy(results, dense);
+  const ProductKernel& kernel = multiply(job);
+  given.out.rows *= batch.count;
+  plan_.scheme == Scheme::native
+      ? backend_.copy(dense, results)
+      : backend_.join_doubles(static_cast<const double*>(products_), given);
+  return kernel;
 }
 
 void TileRunner::split(Operand& operand, const ConstMatrix& tile, const LineScales& scales,
@@ -82,23 +99,26 @@ void TileRunner::split(Operand& operand, const ConstMatrix& tile, const LineScal
   if (!operand.needs(tile)) return;
   const bool is_a = &operand == &a_;
   Planes& planes = operand.planes;
-  planes = {static_cast<int8_t*>(operand.memory), round_up(tile.rows, padding_.lines),
-            round_up(tile.cols, padding_.depth)};
+  planes = {static_cast<int8_t*>(operand.memory),
+            round_up(tile.rows, task_.rates.architecture->plane_lines),
+            round_up(tile.cols, task_.rates.architecture->plane_depth)};
+  planes.is_interleaved = !is_a && task_.rates.architecture->interleaves_b;
   const Range& range = range_in(operand);
   const auto split_by = [&](const Encoding& encoding) {
     backend_.split({tile, scales, encoding, planes, verifies, Limits::of(range)});
   };
   if (plan_.scheme == Scheme::residues) {
-    planes.line_stride = planes.depth;
+    planes.line_stride = planes.is_interleaved ? 4 : planes.depth;
     planes.plane_stride = planes.lines * planes.depth;
     return split_by(Encoding::residues(plan_.outputs, range));
   }
 
   // A line's digits lie end to end, A's rising and B's falling, so that a diagonal is one stretch.
   const DigitCode& code = is_a ? plan_.a_code : plan_.b_code;
-  planes.line_stride = code.count * planes.depth;
-  planes.plane_stride = is_a ? planes.depth : -planes.depth;
-  if (!is_a) planes.data += planes.line_stride - planes.depth;
+  const int64_t step = planes.depth * (planes.is_interleaved ? planes.lines : 1);
+  planes.line_stride = planes.is_interleaved ? 4 : code.count * planes.depth;
+  planes.plane_stride = is_a ? step : -step;
+  if (!is_a) planes.data += (code.count - 1) * step;
   split_by(Encoding::digits(code));
   if (operand.offset_terms == nullptr) return;
 
@@ -112,24 +132,25 @@ void TileRunner::split(Operand& operand, const ConstMatrix& tile, const LineScal
 
 bool TileRunner::prepare_verified(const ConstMatrix& a, const ConstMatrix& b) {
   if (plan_.scheme == Scheme::direct) return false;
-  if (plan_.scheme == Scheme::float64) {
-    for_blas(a_, a, DType::float64, true);
-    for_blas(b_, b, DType::float64, true);
-  } else {
-    split(a_, a, {}, true);
-    split(b_, b, {}, true);
+  for (auto [operand, tile] : {std::pair(&a_, a), std::pair(&b_, b)}) {
+    int64_t no_stack = 0;
+    plan_.scheme == Scheme::float64 ? cast_for_blas(*operand, tile, no_stack, 1, true)
+                                    : split(*operand, tile, {}, true);
   }
   return !backend_.was_surprised();
 }
 
-void TileRunner::run_planes(const ConstMatrix& a, const ConstMatrix& b, const Sink& sink) {
-  split(a_, a, sink.row_scales);
-  split(b_, b, sink.col_scales);
-  const int64_t rows = plan_.skips_join ? a.rows : a_.planes.lines;
-  const int64_t cols = plan_.skips_join ? b.rows : b_.planes.lines;
-  const bool is_digits = plan_.scheme == Scheme::digits;
+const ProductKernel& TileRunner::run_planes(MultiplyJob& job) {
+  const Epilogue epilogue = job.epilogue;
+  split(a_, job.a, epilogue.row_scales);
+  split(b_, job.b, epilogue.col_scales);
   const auto whole = [](const Operand& operand, int count) {
     const Planes& planes = operand.planes;
+    if (planes.is_interleaved) {
+      return ConstMatrix::dense(operand.memory, DType::uint32, count * planes.depth / 4,
+                                planes.lines)
+          .transposed();
+    }
     return ConstMatrix::dense(operand.memory, DType::int8,
                               count * planes.lines * planes.depth / planes.line_stride,
                               planes.line_stride);
@@ -137,21 +158,25 @@ void TileRunner::run_planes(const ConstMatrix& a, const ConstMatrix& b, const Si
   const auto offset = [](const Operand& operand, int plane) {
     return operand.planes.at(plane, 0) - static_cast<int8_t*>(operand.memory);
   };
-
-  PlanesJob job{whole(a_, plan_.a_planes), whole(b_, plan_.b_planes),
-                plan_.skips_join ? sink.out : Matrix::dense(products_, DType::int32, rows, cols),
-                plan_.form, plan_.outputs};
-  job.out.dtype = plan_.product_dtype();
-  for (int index = 0; index < job.count; ++index) {
-    const auto [first_a, first_b, length] =
-        is_digits ? Diagonal::of(index, plan_.a_planes, plan_.b_planes) : Diagonal{index, index, 1};
-    job.pairs[index] = {offset(a_, first_a), offset(b_, first_b), length * a_.planes.depth};
+  std::array<PlanePair, max_moduli> pairs;
+  for (int i = 0; i < plan_.outputs; ++i) {
+    const auto [first_a, first_b, length] = plan_.planes_of(i);
+    pairs[i] = {offset(a_, first_a), offset(b_, first_b), length * a_.planes.depth};
   }
-  backend_.multiply_planes(job);
-  if (plan_.skips_join) return;
-  backend_.join({products_, job.out.dtype, cols, rows * cols, plan_.words,
-                 is_digits ? Joining::digits(plan_.joined()) : Joining::residues(plan_.outputs),
-                 a_.offset_terms, b_.offset_terms, sink});
+  job.a = whole(a_, plan_.a_planes);
+  job.b = whole(b_, plan_.b_planes);
+  job.pairs = std::span(pairs).first(plan_.outputs);
+  Matrix& out = job.epilogue.out;
+  if (!plan_.skips_join)
+    out = Matrix::dense(products_, DType::int32, a_.planes.lines, b_.planes.lines);
+  out.dtype = plan_.product_dtype();
+  const ProductKernel& kernel = multiply(job);
+  if (plan_.skips_join) return kernel;
+  backend_.join(
+      {products_, out.dtype, out.cols, out.rows * out.cols, plan_.words,
+       job.holds_residues ? Joining::residues(plan_.outputs) : Joining::digits(plan_.joined()),
+       a_.offset_terms, b_.offset_terms, epilogue});
+  return kernel;
 }
 
 }  // namespace breakeven

@@ -78,10 +78,7 @@ void write_chunks(int64_t count, bool is_gzipped,
 }
 
 std::string npy_header(const ConstView& array, bool is_column_major) {
-  const char* kind =
-      array.dtype == DType::boolean
-          ? "b"
-          : (is_float(array.dtype) ? "f" : (is_signed_integer(array.dtype) ? "i" : "u"));
+  const auto kind = static_cast<char>(traits_of(array.dtype).kind);
   std::string dictionary =
       fmt::format("{{'descr': '{}{}{}', 'fortran_order': {}, 'shape': {}, }}",
                   size_of(array.dtype) == 1 ? "|" : "<", kind, size_of(array.dtype),

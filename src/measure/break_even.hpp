@@ -8,7 +8,7 @@
 
 namespace breakeven::measure {
 
-constexpr std::array starting_points = {Scope::resident, Scope::pinned, Scope::ordinary};
+inline constexpr std::array starting_points = {Scope::resident, Scope::pinned, Scope::ordinary};
 
 struct Sweep {
   int64_t first = 0;

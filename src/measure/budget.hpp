@@ -1,22 +1,12 @@
 // The time that one question may take.
 #pragma once
 
-#include <breakeven/options.hpp>
+#include <breakeven/questions.hpp>
 
 #include "core/portable.hpp"
 #include "measure/stopwatch.hpp"
 
 namespace breakeven::measure {
-
-struct Setup {
-  Device device;        ///< a GPU that must be used, or the host for none
-  std::string profile;  ///< a shipped one's name or a file, from which to predict the GPU's side
-  std::optional<double> budget_seconds;
-  /// Called often, with the share of the budget that is spent. Throw from it to stop.
-  std::function<void(const std::string& doing, double share)> progress;
-  /// Told once, as soon as it is known, why `budget_seconds` cannot hold.
-  std::function<void(const std::string& sentence)> notice;
-};
 
 /// Sampling ends with the budget. What an answer cannot do without may take a quarter and two
 /// seconds more, and past that the user is told.

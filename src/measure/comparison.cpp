@@ -16,8 +16,10 @@ std::vector<Scope> scopes_of(const Variant& variant) {
     case Kind::all_cores: return {Scope::all_cores};
     case Kind::kernel: return {Scope::kernel, Scope::resident, Scope::pinned, Scope::ordinary};
     case Kind::gpu_call: return {Scope::resident};
-    default: return {Scope::resident, Scope::pinned, Scope::ordinary};
+    case Kind::gpu_function:
+    case Kind::gpu_trip: break;
   }
+  return {Scope::resident, Scope::pinned, Scope::ordinary};
 }
 
 bool is_trip(Scope scope) { return scope >= Scope::pinned; }
@@ -107,9 +109,12 @@ class Comparison {
       record.phases.start_up = start_up;
     }
     // A reference has been checked by whatever agrees with it.
-    const bool has_agreement = std::ranges::any_of(records, &Record::verified);
+    bool has_agreement = false;
+    for (size_t i = 0; i < rows_.size(); ++i)
+      has_agreement |= records[i].verified && !rows_[i].variant->is_reference;
     for (size_t i = 0; i < rows_.size(); ++i) {
-      if (rows_[i].variant->is_reference) records[i].verified = has_agreement;
+      if (rows_[i].variant->is_reference)
+        records[i].verified = has_agreement && records[i].has_time();
     }
     return records;
   }
@@ -174,6 +179,7 @@ class Comparison {
     }
     int compute = -1;
     for (const Scope scope : scopes_of(variant)) {
+      if (detail_ == Detail::in_place && is_trip(scope)) continue;
       if (scope == Scope::pinned && !stage_.can_pin()) {
         rows_.push_back({&variant, stage_.unpinned(variant.name)});
         continue;
@@ -253,7 +259,7 @@ std::vector<Record> compare_variants(Lab& lab, const Workload& workload, double 
                                      Detail detail) {
   Comparison comparison(lab, workload, seconds, detail);
   std::vector<Record> records = comparison.run();
-  for (size_t i = 0; i < records.size() && detail == Detail::ceilings; ++i) {
+  for (size_t i = 0; i < records.size() && detail >= Detail::ceilings; ++i) {
     rate_against_ceiling(lab, workload, comparison.variant_of(i), records[i]);
   }
   return records;

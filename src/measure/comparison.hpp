@@ -9,6 +9,7 @@ enum class Detail : uint8_t {
   contenders,  ///< only those, and nothing but their times
   phases,      ///< every variant, with the GPU's phases
   ceilings,    ///< and with each row's share of its ceiling
+  in_place,    ///< the same without trips
 };
 
 std::vector<Record> compare_variants(Lab& lab, const Workload& workload, double seconds,

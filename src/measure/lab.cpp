@@ -5,10 +5,9 @@
 #include "core/files.hpp"
 #include "core/shape.hpp"
 #include "core/units.hpp"
-#include "cuda/gpu.hpp"
 #include "measure/random_data.hpp"
 #include "measure/verdicts.hpp"
-#include "ops/machine.hpp"
+#include "ops/hardware.hpp"
 
 namespace breakeven::measure {
 namespace {
@@ -39,8 +38,8 @@ Report survey(const Setup& setup) {
   } else if (setup.device == Location::host()) {
     report.no_gpu_reason = "only the CPU was asked for";
   } else if (const std::optional<int> index =
-                 setup.device ? setup.device->gpu : cuda::first_usable_gpu()) {
-    report.gpu = cuda::usable_gpu(*index).index;
+                 setup.device ? setup.device->gpu : hardware().gpus().first_usable()) {
+    report.gpu = hardware().gpus().usable(*index).index;
   } else {
     report.no_gpu_reason = report.machine.no_gpu_reason;
   }
@@ -50,14 +49,14 @@ Report survey(const Setup& setup) {
 Lab::Lab(const Setup& setup, double seconds, std::optional<double> seconds_with_gpu)
     : budget_(setup, seconds) {
   const Stopwatch clock;
-  const bool was_started = cuda::is_started();
+  const bool was_started = hardware().is_started();
   report_ = survey(setup);
   if (!setup.profile.empty()) predicted_ = read_predicted_gpu(setup.profile);
   if (!report_.no_gpu_reason.empty()) return;
   try {
     start_gpu(Location::on_gpu(report_.gpu), false);
     if (!was_started) start_up_ = clock.seconds();
-    instruments_ = cuda::open_instruments(report_.gpu);
+    instruments_ = hardware().open_instruments(report_.gpu);
     gpu_ = Location::on_gpu(report_.gpu);
     budget_.set_default(seconds_with_gpu.value_or(seconds));
   } catch (const MemoryError& error) {
@@ -89,8 +88,10 @@ double Lab::ceiling(bool on_gpu, Rate rate) {
 }
 
 double Lab::estimated_ceiling(bool on_gpu, Rate rate) const {
-  if (!on_gpu) return cpu_rates().*rate;
-  return (predicted_ ? predicted_->measured.rates : gpu_profile(gpu_.value().gpu).rates).*rate;
+  if (!on_gpu) return hardware().rates(Location::host()).*rate;
+  return (predicted_ ? predicted_->measured.rates
+                     : hardware().gpu_profile(gpu_.value().gpu).rates).*
+         rate;
 }
 
 double Lab::link_ceiling() {
@@ -111,7 +112,7 @@ int64_t Lab::room() const {
   int64_t bytes = available_host_memory() / (gpu_ ? 4 : 3);
   if (gpu_) {
     cuda::release_memory();
-    bytes = lesser(bytes, cuda::open(gpu_->gpu)->available_memory() * 2 / 5);
+    bytes = lesser(bytes, hardware().open_gpu(gpu_->gpu)->available_memory() * 2 / 5);
   }
   return predicted_ ? lesser(bytes, predicted_->memory_bytes * 2 / 5) : bytes;
 }

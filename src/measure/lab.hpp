@@ -1,11 +1,11 @@
 // What all the measurements of one report share: the machine, its ceilings and the time left.
 #pragma once
 
+#include <breakeven/report.hpp>
 #include "cuda/instruments.hpp"
 #include "measure/budget.hpp"
 #include "measure/load.hpp"
 #include "measure/probes.hpp"
-#include "measure/records.hpp"
 #include "plan/profile.hpp"
 
 namespace breakeven::measure {

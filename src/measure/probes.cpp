@@ -6,18 +6,17 @@
 #include "core/shape.hpp"
 #include "core/threads.hpp"
 #include "cpu/cache.hpp"
-#include "cuda/gpu.hpp"
 #include "measure/random_data.hpp"
 #include "measure/stopwatch.hpp"
 #include "ops/arrays.hpp"
-#include "ops/machine.hpp"
+#include "ops/hardware.hpp"
 
 namespace breakeven::measure {
 namespace {
 
 /// Times work on a device's back end. Arrays must be made first, since that needs the GPU too.
 double step_seconds(Location device, const StoppingRule& rule, const auto& step) {
-  const std::unique_ptr<Backend> backend = open_backend(device);
+  const std::unique_ptr<Backend> backend = hardware().open(device, nullptr);
   const auto finished = [&] {
     step(*backend);
     backend->finish();
@@ -57,7 +56,7 @@ double product_rate(Location device, Rate rate, const StoppingRule& rule) {
   const DType result = dtype == DType::int8 ? DType::int32 : dtype;
 
   // The planner's estimate sizes the work, so that it takes about as long on any hardware.
-  const double estimate = (device.is_gpu() ? gpu_profile(device.gpu).rates : cpu_rates()).*rate;
+  const double estimate = hardware().rates(device).*rate;
   const double largest =
       lesser(8192.0, std::sqrt(static_cast<double>(probe_bytes(device)) / size_of(result)));
   const auto n =
@@ -66,13 +65,16 @@ double product_rate(Location device, Rate rate, const StoppingRule& rule) {
   const Array product({n, n}, result, device);
   const ConstMatrix a = matrix_of(operand.view());
   const Matrix out = matrix_of(product.view());
-  return static_cast<double>(n * n * n) / step_seconds(device, rule, [&](Backend& backend) {
-           if (dtype == DType::int8)
-             return backend.multiply_planes({a, a, out, PlanesJob::Form::sums, 1, {{{0, 0, n}}}});
-           if (is_float(dtype)) return backend.multiply_native(a, a, out, false);
-           backend.multiply_direct(
-               {a, a, rate == &Rates::direct_wide ? 2 : size_of(dtype) / 8, {.out = out}});
-         });
+  const std::array pairs{PlanePair{0, 0, n}};
+  MultiplyJob job{{a, a, rate == &Rates::direct_wide ? 2 : size_of(dtype) / 8, {.out = out}}};
+  if (is_float(dtype)) job.operands = MultiplyJob::Operands::floats;
+  if (dtype == DType::int8) {
+    job.operands = MultiplyJob::Operands::planes;
+    job.pairs = pairs;
+  }
+  const ProductKernel& kernel = *hardware().rates(device).kernel_for(job);
+  return static_cast<double>(n * n * n) /
+         step_seconds(device, rule, [&](Backend& backend) { backend.multiply(kernel, job); });
 }
 
 }  // namespace
@@ -81,7 +83,13 @@ double memory_rate(Location device, const StoppingRule& rule, bool with_reading)
   // Making memory is what takes time on the host, and there the three together outgrow the caches.
   const int64_t count = probe_bytes(device) / (device.is_gpu() ? 4 : 12) / 1024 * 1024;
   const Array all({3 * count}, DType::int32, device);
-  const auto third = [&](int number) { return slice(all.view(), 0, number * count, count); };
+  const auto third = [&](int number) {
+    return View{static_cast<int32_t*>(all.view().data) + number * count,
+                DType::int32,
+                {count},
+                {1},
+                device};
+  };
   device.is_gpu() ? copy(random_words(Location::host(), 4 * count), third(0))
                   : fill_randomly(third(0), 1, Fill::whole_range);
   const Options wrapping{.device = device, .overflow = Overflow::wrap};
@@ -139,7 +147,8 @@ int64_t probe_bytes(Location device) {
       lesser(available_host_memory() / 16,
              device.is_gpu() ? 512 * mebibyte
                              : std::clamp(4 * cpu::cache_bytes(), 384 * mebibyte, gibibyte));
-  if (device.is_gpu()) bytes = lesser(bytes, cuda::open(device.gpu)->available_memory() / 8);
+  if (device.is_gpu())
+    bytes = lesser(bytes, hardware().open_gpu(device.gpu)->available_memory() / 8);
   return greater<int64_t>(16, bytes / mebibyte) * mebibyte;
 }
 

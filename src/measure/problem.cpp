@@ -12,7 +12,7 @@
 #include "measure/textbook.hpp"
 #include "numeric/range.hpp"
 #include "ops/arrays.hpp"
-#include "ops/machine.hpp"
+#include "ops/hardware.hpp"
 #include "ops/matmul.hpp"
 
 namespace breakeven::measure {
@@ -32,6 +32,15 @@ Call placed(Call call, Arrays arrays) {
   return call;
 }
 
+/// Seconds at these rates, with the data in place.
+double predict(const Call& call, const Rates& rates) {
+  if (is_product(call.op))
+    return predict_matmul(call.arrays[0], call.arrays[1], rates, call.options);
+  int64_t bytes = byte_count(unallocated(call.result()));
+  for (const ConstView& array : call.arrays) bytes += byte_count(array);
+  return rates.pass(static_cast<double>(bytes));
+}
+
 Variant call_variant(const std::string& name, Variant::Kind kind, Call call, Location device,
                      Method method) {
   call.options.device = device;
@@ -44,7 +53,7 @@ Variant call_variant(const std::string& name, Variant::Kind kind, Call call, Loc
                 std::copy_n(arrays.begin(), call.arrays.size(), call.arrays.begin());
                 call.run(arrays.back());
               },
-          .predict = [call](const Rates& rates) { return call.predict(rates); }};
+          .predict = [call](const Rates& rates) { return predict(call, rates); }};
 }
 
 Rate plain_unit(DType dtype) {
@@ -66,19 +75,20 @@ std::vector<Variant> variants_of(Lab& lab, const Problem& problem, bool is_rated
   const Call& call = problem.call;
   const Location gpu = lab.gpu().value_or(Location::on_gpu());
   const bool has_textbook = problem.has_baselines && problem.is_plain();
-  const bool has_blas = problem.has_baselines && call.op == Op::matmul && is_float(problem.dtype());
+  const bool has_blas = problem.has_baselines && is_product(call.op) && is_float(problem.dtype());
   std::vector<Variant> variants;
   const auto add = [&](Variant variant) -> Variant& {
-    if (call.op == Op::matmul) variant.unit = plain_unit(problem.dtype());
+    if (is_product(call.op)) variant.unit = plain_unit(problem.dtype());
     return variants.emplace_back(std::move(variant));
   };
   const auto add_ours = [&](Kind kind, Location device) {
     Variant& ours = add(call_variant("breakeven", kind, call, device, Method::automatic));
     ours.is_contender = true;
-    if (!is_rated || call.op != Op::matmul) return;
-    if (!device.is_gpu()) return note_scheme(call, cpu_rates(), ours);
+    if (!is_rated || !is_product(call.op)) return;
+    if (!device.is_gpu()) return note_scheme(call, hardware().rates(Location::host()), ours);
     note_scheme(call,
-                lab.gpu() ? gpu_profile(gpu.gpu).rates : lab.predicted_gpu().value().measured.rates,
+                lab.gpu() ? hardware().gpu_profile(gpu.gpu).rates
+                          : lab.predicted_gpu().value().measured.rates,
                 ours);
   };
   if (problem.has_unoptimised_loop) {
@@ -114,19 +124,19 @@ Workload make_workload(Lab& lab, const Problem& problem, bool is_rated) {
   const ResultSpec result = call.result();
   Workload workload{
       .blank = {.op = name_of(call.op), .dtype = problem.dtype(), .shape = problem.shape()},
-      .uses_blas = call.op == Op::matmul,
+      .uses_blas = is_product(call.op),
       .owned = problem.owned};
   for (const ConstView& input : call.arrays) {
     workload.operands.push_back(
         {{const_cast<void*>(input.data), input.dtype, input.shape, input.strides}});
   }
-  if (call.op == Op::increment && result.dtype == call.arrays[0].dtype) {
+  if (traits_of(call.op).takes_number && result.dtype == call.arrays[0].dtype) {
     workload.operands[0].is_written = true;
   } else {
     workload.operands.push_back({unallocated(result), false, true});
   }
   workload.blank.bytes = static_cast<double>(workload.bytes_read() + workload.bytes_written());
-  if (call.op == Op::matmul) {
+  if (is_product(call.op)) {
     workload.blank.operations = 2 * static_cast<double>(element_count(result.shape)) *
                                 static_cast<double>(call.arrays[0].shape.back());
   }
@@ -147,13 +157,13 @@ Problem Problem::random(Op op, const Dims& shape, DType dtype, std::optional<Fil
   if (!fill && !is_float(dtype)) {
     const auto most = static_cast<double>(range_of(dtype).high);
     const double largest =
-        op == Op::matmul ? std::sqrt(most / static_cast<double>(shape[1])) : most / 2;
+        is_product(op) ? std::sqrt(most / static_cast<double>(shape[1])) : most / 2;
     // Where even zeros and ones could overflow, the entries wrap.
     if (largest < 1) problem.call.options.overflow = Overflow::wrap;
     fill = Fill{static_cast<uint64_t>(std::clamp(largest + 1, 2.0, 100.0))};
   }
   for (int i = 0; i < array_count(op); ++i) {
-    const Dims extents = op == Op::matmul ? Dims{shape[i], shape[i + 1]} : shape;
+    const Dims extents = is_product(op) ? Dims{shape[i], shape[i + 1]} : shape;
     problem.call.arrays.push_back(problem.owned.emplace_back(
         random_array(extents, dtype, i + 1, fill.value_or(Fill::small))));
   }
@@ -162,7 +172,7 @@ Problem Problem::random(Op op, const Dims& shape, DType dtype, std::optional<Fil
 
 Problem Problem::of(const Call& call) {
   call.result();  // refuses bad operands
-  if (call.op == Op::matmul &&
+  if (is_product(call.op) &&
       (call.arrays[0].shape.size() != 2 || call.arrays[1].shape.size() != 2)) {
     throw ValueError("matmul: only two matrices can be measured, not vectors or stacks");
   }
@@ -183,10 +193,10 @@ Problem Problem::of(const Call& call) {
 Problem Problem::leading(double share) const {
   Problem part = *this;
   const Dims whole = shape();
-  const int rank = call.op == Op::matmul ? 2 : whole.size();
+  const int rank = is_product(call.op) ? 2 : whole.size();
   const auto count =
       greater<int64_t>(1, static_cast<int64_t>(share * static_cast<double>(whole[0])));
-  for (int i = 0; i < (call.op == Op::add ? 2 : 1); ++i) {
+  for (int i = 0; i < (is_product(call.op) ? 1 : array_count(call.op)); ++i) {
     ConstView& array = part.call.arrays[i];
     if (array.shape.size() == rank) array = slice(array, 0, 0, count);
   }
@@ -217,27 +227,27 @@ Problem Problem::block(double share, bool is_tiled) const {
 
 Dims Problem::shape() const {
   const Dims& first = call.arrays[0].shape;
-  if (call.op == Op::matmul) return {first[0], first[1], call.arrays[1].shape[1]};
-  const Dims extents = call.op == Op::sum ? first : call.result().shape;
+  if (is_product(call.op)) return {first[0], first[1], call.arrays[1].shape[1]};
+  const Dims extents = is_reduction(call.op) ? first : call.result().shape;
   return extents.empty() ? Dims{1} : extents;
 }
 
 DType Problem::dtype() const {
-  return call.op == Op::sum ? call.arrays[0].dtype : call.result().dtype;
+  return is_reduction(call.op) ? call.arrays[0].dtype : call.result().dtype;
 }
 
 bool Problem::is_plain() const {
   const auto suits = [&](const ConstView& array) {
-    return array.dtype == dtype() && (call.op == Op::matmul || array.shape == call.arrays[0].shape);
+    return array.dtype == dtype() && (is_product(call.op) || array.shape == call.arrays[0].shape);
   };
   const bool sums_plainly =
-      call.op != Op::sum ||
+      !is_reduction(call.op) ||
       (!call.axes.summed && call.result().dtype == sum_result(call.arrays[0]).dtype);
   return sums_plainly && std::ranges::all_of(call.arrays, suits);
 }
 
 std::string Problem::title() const {
-  if (call.op == Op::matmul)
+  if (is_product(call.op))
     return fmt::format("matmul {}, {}", format_shape(shape()), name_of(dtype()));
   return fmt::format("{} of {} {} values", name_of(call.op), format_shape(shape()),
                      name_of(dtype()));
@@ -245,7 +255,7 @@ std::string Problem::title() const {
 
 Dims shape_for(Op op, const Size& size) {
   const Dims& given = size.extents;
-  if (op != Op::matmul) {
+  if (!is_product(op)) {
     if (size.names.empty() && given.size() <= 2)
       return given.size() == 1 ? given : Dims{given[1], given[0]};
     throw ValueError(fmt::format("the size of {} is N or WxH", name_of(op)));
@@ -266,9 +276,9 @@ double bytes_for(Op op, const Dims& shape, DType dtype) {
   const auto extent = [&](int axis) {
     return axis < shape.size() ? static_cast<double>(shape[axis]) : 1;
   };
-  if (op == Op::matmul)
+  if (is_product(op))
     return size_of(dtype) * (extent(0) * extent(1) + extent(1) * extent(2) + extent(0) * extent(2));
-  return size_of(dtype) * work_of(shape) * (op == Op::sum ? 1 : array_count(op) + 1);
+  return size_of(dtype) * work_of(shape) * (is_reduction(op) ? 1 : array_count(op) + 1);
 }
 
 Dims fitted(const Lab& lab, Op op, const Dims& shape, DType dtype,
@@ -291,7 +301,7 @@ Workload workload_of(Lab& lab, const Problem& problem) {
     const bool is_tiled =
         variant.kind != Variant::Kind::one_core && variant.kind != Variant::Kind::kernel;
     const Problem cut =
-        problem.call.op == Op::matmul ? problem.block(share, is_tiled) : problem.leading(share);
+        is_product(problem.call.op) ? problem.block(share, is_tiled) : problem.leading(share);
     Workload part = make_workload(lab, cut, false);
     part.share = work_of(cut.shape()) / work_of(problem.shape());
     return part;

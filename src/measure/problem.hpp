@@ -1,11 +1,10 @@
 // One of breakeven's own operations with its data, as a workload.
 #pragma once
 
+#include <breakeven/call.hpp>
 #include "measure/lab.hpp"
 #include "measure/random_data.hpp"
-#include "measure/size.hpp"
 #include "measure/workload.hpp"
-#include "ops/call.hpp"
 
 namespace breakeven::measure {
 
@@ -14,13 +13,6 @@ struct TextbookLaunch {
   int64_t x = 256;
   int64_t y = 1;
   int per_thread = 1;  ///< 0 gives each thread a row of a product
-};
-
-/// Another library's way to do an operation on the CPU. It makes `calls` calls with nothing
-/// between.
-struct Guest {
-  std::string name;
-  std::function<void(const Call& call, const View& out, int calls)> run;
 };
 
 struct Problem {

@@ -10,12 +10,13 @@
 #include "measure/verdicts.hpp"
 #include "ops/arrays.hpp"
 
-namespace breakeven::measure {
+namespace breakeven {
+namespace measure {
 namespace {
 
 constexpr double default_budget = 10;
 
-Problem users_problem(const Lab& lab, const Question& question, Section& section) {
+Problem users_problem(const Lab& lab, const Operation& question, Section& section) {
   if (!question.size.extents.empty()) throw ValueError("give either arrays or a size, not both");
   Call call = question.call;
   const std::optional<DType> dtype = std::exchange(call.options.dtype, std::nullopt);
@@ -38,7 +39,7 @@ Problem users_problem(const Lab& lab, const Question& question, Section& section
   return problem;
 }
 
-Problem pose(Lab& lab, const Question& question, const Dims& default_shape, DType default_dtype,
+Problem pose(Lab& lab, const Operation& question, const Dims& default_shape, DType default_dtype,
              Section& section) {
   const Call& call = question.call;
   lab.budget().begin("making the data");
@@ -63,7 +64,7 @@ Problem pose(Lab& lab, const Question& question, const Dims& default_shape, DTyp
 }
 
 Dims default_shape(Op op) {
-  return op == Op::matmul ? Dims{2048, 2048, 2048} : Dims{int64_t{1} << 24};
+  return is_product(op) ? Dims{2048, 2048, 2048} : Dims{int64_t{1} << 24};
 }
 
 void require_plain(const Problem& problem) {
@@ -71,14 +72,14 @@ void require_plain(const Problem& problem) {
     throw ValueError("the textbook kernel needs operands of one type and one shape");
 }
 
+}  // namespace
+
 Report finish(Lab& lab, Section& section) {
   lab.conclude(section);
   Report report = lab.report();
   report.sections.push_back(std::move(section));
   return report;
 }
-
-}  // namespace
 
 void add_comparison(Lab& lab, const Workload& workload, const std::string& title, double seconds,
                     Section& section) {
@@ -91,10 +92,10 @@ Sweep sweep_for(Lab& lab, const Problem& problem) {
   const Op op = problem.call.op;
   const DType dtype = problem.dtype();
   const auto shape_at = [op](int64_t size) {
-    return op == Op::matmul ? Dims{size, size, size} : Dims{size};
+    return is_product(op) ? Dims{size, size, size} : Dims{size};
   };
-  Sweep sweep = op == Op::matmul ? Sweep{16, 8192, 2, "rows and columns"}
-                                 : Sweep{256, int64_t{1} << 26, 4, "elements"};
+  Sweep sweep = is_product(op) ? Sweep{16, 8192, 2, "rows and columns"}
+                               : Sweep{256, int64_t{1} << 26, 4, "elements"};
   const auto room = static_cast<double>(lab.room());
   while (sweep.last > 0 && bytes_for(op, shape_at(sweep.last), dtype) > room)
     sweep.last /= sweep.factor;
@@ -105,22 +106,6 @@ Sweep sweep_for(Lab& lab, const Problem& problem) {
     return workload_of(lab, smaller);
   };
   return sweep;
-}
-
-Report compare(const Setup& setup, const Question& question) {
-  Lab lab(setup, default_budget);
-  Section section;
-  const Problem problem =
-      pose(lab, question, default_shape(question.call.op), DType::float32, section);
-  if (!problem.is_plain())
-    section.notes.emplace_back(
-        "The textbook versions are left out: they need operands of one type and one shape.");
-  add_comparison(lab, workload_of(lab, problem), problem.title(), 0.55 * lab.budget().left(),
-                 section);
-  lab.budget().begin("sweeping the size");
-  find_break_evens(lab, sweep_for(lab, problem), section.groups.front().records,
-                   lab.budget().left(), section);
-  return finish(lab, section);
 }
 
 Report compare_sides(const Setup& setup, const Call& call) {
@@ -136,9 +121,10 @@ Report compare_sides(const Setup& setup, const Call& call) {
   const std::vector<Record>& records = section.groups[0].records;
   judge_variants(records, section);
   if (std::ranges::all_of(records, &Record::verified)) {
-    const char* agreement = is_float(records[0].dtype) && call.op >= Op::sum
-                                ? "agree within the error bound"
-                                : "are equal";
+    const char* agreement =
+        is_float(records[0].dtype) && (is_reduction(call.op) || is_product(call.op))
+            ? "agree within the error bound"
+            : "are equal";
     section.notes.push_back(lab.gpu()
                                 ? fmt::format("Both results are verified, and they {}.", agreement)
                                 : "The result is verified.");
@@ -146,35 +132,7 @@ Report compare_sides(const Setup& setup, const Call& call) {
   return finish(lab, section);
 }
 
-Report tune(const Setup& setup, const Question& question) {
-  Lab lab(setup, default_budget);
-  lab.require_gpu();
-  Section section;
-  const Problem problem =
-      pose(lab, question, default_shape(question.call.op), DType::float32, section);
-  require_plain(problem);
-  const std::vector<TextbookLaunch> launches = launches_for(problem);
-  const std::vector<Record>& records =
-      section.groups
-          .emplace_back(compare_launches(lab, problem, launches, 0.9 * lab.budget().left()))
-          .records;
-  if (records.size() < launches.size()) {
-    section.notes.push_back(
-        fmt::format("The budget allowed {} of {} settings.", records.size(), launches.size()));
-  }
-  section.verdict = fmt::format("For the textbook kernel, {}.", textbook_verdict(records));
-  if (question.guest) {
-    Problem on_cpu = problem;
-    on_cpu.is_cpu_only = true;
-    const Workload workload = workload_of(lab, on_cpu);
-    section.groups.push_back(
-        {Group::Kind::variants, "On the CPU",
-         compare_variants(lab, workload, lab.budget().left(), Detail::ceilings)});
-  }
-  return finish(lab, section);
-}
-
-Report streams(const Setup& setup, const Question& question, StreamChoices choices) {
+Report streams(const Operation& question, const Setup& setup, StreamChoices choices) {
   std::ranges::sort(choices.counts);
   choices.counts.erase(std::ranges::unique(choices.counts).begin(), choices.counts.end());
   if (choices.counts.empty() || choices.counts.front() < 1 ||
@@ -194,4 +152,52 @@ Report streams(const Setup& setup, const Question& question, StreamChoices choic
   return finish(lab, section);
 }
 
-}  // namespace breakeven::measure
+}  // namespace measure
+
+using namespace measure;
+
+Report compare(const Operation& operation, const Setup& setup) {
+  Lab lab(setup, default_budget);
+  Section section;
+  const Problem problem =
+      pose(lab, operation, default_shape(operation.call.op), DType::float32, section);
+  if (!problem.is_plain())
+    section.notes.emplace_back(
+        "The textbook versions are left out: they need operands of one type and one shape.");
+  add_comparison(lab, workload_of(lab, problem), problem.title(), 0.55 * lab.budget().left(),
+                 section);
+  lab.budget().begin("sweeping the size");
+  find_break_evens(lab, sweep_for(lab, problem), section.groups.front().records,
+                   lab.budget().left(), section);
+  return finish(lab, section);
+}
+
+Report tune(const Operation& operation, const Setup& setup) {
+  Lab lab(setup, default_budget);
+  lab.require_gpu();
+  Section section;
+  const Problem problem =
+      pose(lab, operation, default_shape(operation.call.op), DType::float32, section);
+  require_plain(problem);
+  const std::vector<TextbookLaunch> launches = launches_for(problem);
+  const std::vector<Record>& records =
+      section.groups
+          .emplace_back(compare_launches(lab, problem, launches, 0.9 * lab.budget().left()))
+          .records;
+  if (records.size() < launches.size()) {
+    section.notes.push_back(
+        fmt::format("The budget allowed {} of {} settings.", records.size(), launches.size()));
+  }
+  section.verdict = fmt::format("For the textbook kernel, {}.", textbook_verdict(records));
+  if (operation.guest) {
+    Problem on_cpu = problem;
+    on_cpu.is_cpu_only = true;
+    const Workload workload = workload_of(lab, on_cpu);
+    section.groups.push_back(
+        {Group::Kind::variants, "On the CPU",
+         compare_variants(lab, workload, lab.budget().left(), Detail::ceilings)});
+  }
+  return finish(lab, section);
+}
+
+}  // namespace breakeven

@@ -1,4 +1,4 @@
-// The questions that the command and Python ask about breakeven's own operations.
+// The questions beside the public ones, about breakeven's own operations.
 #pragma once
 
 #include "measure/break_even.hpp"
@@ -7,30 +7,20 @@
 
 namespace breakeven::measure {
 
-struct Question {
-  /// With no arrays they are random, of `size`. The options' dtype is that of the data.
-  Call call;
-  Size size;
-  std::optional<Guest> guest;
-};
-
-/// Is the GPU worth it, and from what size?
-Report compare(const Setup& setup, const Question& question);
-
 /// Only breakeven's two sides, on exactly this call.
 Report compare_sides(const Setup& setup, const Call& call);
 
-/// Which launch settings suit the textbook kernel?
-Report tune(const Setup& setup, const Question& question);
-
 /// Do streams pay? The question's operation is add.
-Report streams(const Setup& setup, const Question& question, StreamChoices choices);
+Report streams(const Operation& question, const Setup& setup, StreamChoices choices);
 
 constexpr int experiment_count = 6;
 
 /// One of the classic experiments, or for 0 all of them.
 Report experiments(const Setup& setup, int number,
                    const std::optional<Guest>& guest = std::nullopt);
+
+/// A report of one section.
+Report finish(Lab& lab, Section& section);
 
 /// Adds a workload's variants to a section, with their speed-ups and the verdict.
 void add_comparison(Lab& lab, const Workload& workload, const std::string& title, double seconds,

@@ -73,13 +73,64 @@ std::string differences(const ConstView& result, const ConstView& expected) {
   return faults.text();
 }
 
+namespace {
+
+double root_mean_square(const ConstView& values) {
+  double squares = 0;
+  for (int64_t i = 0; i < values.shape[0]; ++i) {
+    if (const auto value = load_as<double>(values.data, values.dtype, i); std::isfinite(value))
+      squares += value * value;
+  }
+  return std::sqrt(squares / static_cast<double>(values.shape[0]));
+}
+
+}  // namespace
+
+std::string disagreement(const std::string& name, const ConstView& found, const ConstView& known,
+                         double relative) {
+  if (found.dtype == known.dtype && std::memcmp(found.data, known.data, byte_count(found)) == 0)
+    return "";
+  const bool is_real = is_float(found.dtype) || is_float(known.dtype);
+  // An entry that is small by cancellation still carries the rounding of its larger terms.
+  const double typical = is_real ? root_mean_square(known) : 0;
+  std::string text;
+  for (int64_t i = 0, shown = 0; i < found.shape[0] && shown < Faults::shown; ++i) {
+    const bool is_missing = is_poison(found, i) && !is_poison(known, i);
+    if (is_real) {
+      const auto x = load_as<double>(found.data, found.dtype, i);
+      const auto y = load_as<double>(known.data, known.dtype, i);
+      const bool is_near =
+          std::isfinite(y) && std::abs(x - y) <= relative * greater(std::abs(y), typical);
+      if (!is_missing && (x == y || (std::isnan(x) && std::isnan(y)) || is_near)) continue;
+    } else if (load_as<Int128>(found.data, found.dtype, i) ==
+               load_as<Int128>(known.data, known.dtype, i)) {
+      continue;
+    }
+    const auto shown_as = [&](const ConstView& values) {
+      return is_poison(values, i) ? "unwritten" : io::format_element(values, {i});
+    };
+    const std::string entry = found.shape[0] == 1 ? name : fmt::format("{}[{}]", name, i);
+    text += fmt::format("{}{} is {} but should be {}", shown++ == 0 ? "the result differs: " : "; ",
+                        entry, shown_as(found), shown_as(known));
+  }
+  return text;
+}
+
+double rounding_allowance(DType dtype, int64_t terms) {
+  // The constant allows for fused products and fast functions; the root, for another order of
+  // summing.
+  return (64 + 4 * std::sqrt(static_cast<double>(terms))) *
+         (size_of(dtype) == 8 ? 0x1p-53 : 0x1p-24);
+}
+
 std::unique_ptr<Reference> reference_for(const Call& call) {
   switch (call.op) {
     case Op::add: return addition_reference(call.arrays[0], call.arrays[1], call.result());
     case Op::increment: return addition_reference(call.arrays[0], call.by.view(), call.result());
     case Op::sum: return sum_reference(call);
-    default: return product_reference(call);
+    case Op::matmul: break;
   }
+  return product_reference(call);
 }
 
 }  // namespace breakeven::measure

@@ -3,8 +3,8 @@
 
 #include <memory>
 
+#include <breakeven/call.hpp>
 #include <string>
-#include "ops/call.hpp"
 
 namespace breakeven::measure {
 
@@ -59,5 +59,13 @@ std::unique_ptr<Reference> product_reference(const Call& call);
 
 /// Compares results of one shape and type, dense in C order, for their bits. All NaNs are alike.
 std::string differences(const ConstView& result, const ConstView& expected);
+
+/// The first few entries of a dense vector that differ from the known ones, or "". Floats may
+/// differ by `relative` times the larger of the entry and the root mean square.
+std::string disagreement(const std::string& name, const ConstView& found, const ConstView& known,
+                         double relative);
+
+/// What rounding alone may do to a user's sum of so many terms.
+double rounding_allowance(DType dtype, std::int64_t terms);
 
 }  // namespace breakeven::measure

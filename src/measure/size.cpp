@@ -1,4 +1,4 @@
-#include "measure/size.hpp"
+#include <breakeven/questions.hpp>
 
 #include <fmt/format.h>
 
@@ -8,7 +8,8 @@
 
 #include "core/text.hpp"
 
-namespace breakeven::measure {
+namespace breakeven {
+namespace {
 
 std::int64_t parse_count(std::string_view text) {
   std::string digits(trimmed(text));
@@ -29,6 +30,8 @@ std::int64_t parse_count(std::string_view text) {
   throw ValueError(
       fmt::format("{:?} is not a whole number from 1 to 2^48, such as 1000, 1e6 or 2^20", text));
 }
+
+}  // namespace
 
 Size Size::parse(std::string_view text) {
   Size size;
@@ -52,4 +55,4 @@ Size Size::parse(std::string_view text) {
   return size;
 }
 
-}  // namespace breakeven::measure
+}  // namespace breakeven

@@ -98,11 +98,11 @@ void Stage::empty_caches(Scope scope, bool is_for_guest) {
   for (const View& array : arrays(scope)) cpu::evict(array.data, byte_count(array), is_for_guest);
 }
 
-std::string Stage::fault(Scope scope) {
-  if (place_of(scope) != on_gpu) return workload_.check(arrays(scope));
+Arrays Stage::results(Scope scope) {
+  if (place_of(scope) != on_gpu) return arrays(scope);
   lab_.instruments().wait(cuda::Wait::automatic);
   move(Scope::ordinary, false, true);
-  return workload_.check(arrays(Scope::ordinary));
+  return arrays(Scope::ordinary);
 }
 
 void Stage::move(Scope host, bool is_upload, bool is_staged) {
@@ -132,14 +132,15 @@ Trial Stage::trial(const std::string& variant, Scope scope, std::function<Sample
     // A trip must not pass on what an earlier run left on the GPU.
     if (is_on_gpu(scope) && place_of(scope) != on_gpu) poison_outputs(Scope::resident);
   };
-  trial.check = [=, this] { return fault(scope); };
+  trial.check = [=, this] { return workload_.check(results(scope)); };
   return trial;
 }
 
 Trial Stage::trial(const Variant& variant, Scope scope) {
   const Arrays given = arrays(scope);
   const auto run = variant.run;
-  if (variant.kind != Variant::Kind::kernel || scope == Scope::launch) {
+  const bool is_function = variant.kind == Variant::Kind::gpu_function;
+  if ((variant.kind != Variant::Kind::kernel && !is_function) || scope == Scope::launch) {
     Trial timed = trial(variant.name, scope, by_stopwatch([=] { run(given); }));
     if (variant.is_reference) timed.check = nullptr;
     if (!variant.is_guest) return timed;
@@ -160,6 +161,7 @@ Trial Stage::trial(const Variant& variant, Scope scope) {
   return trial(variant.name, scope, by_stopwatch([=, this] {
                  if (scope != Scope::resident) move(scope, true, false);
                  run(far);
+                 if (is_function) lab_.instruments().wait_for_device();
                  scope == Scope::resident ? lab_.instruments().wait(cuda::Wait::automatic)
                                           : move(scope, false, false);
                }));

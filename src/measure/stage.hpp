@@ -36,7 +36,8 @@ class Stage {
   void poison_outputs(Scope scope);
   /// Before a guest's run, our own threads stay asleep.
   void empty_caches(Scope scope, bool is_for_guest = false);
-  std::string fault(Scope scope);
+  /// In host memory, once a run has ended.
+  Arrays results(Scope scope);
 
  private:
   bool fits_cache(Scope scope) const;

@@ -1,26 +1,8 @@
 #pragma once
 
-#include <vector>
+#include <breakeven/report.hpp>
 
 namespace breakeven::measure {
-
-/// A median, with an interval that holds the true median 95% of the time.
-struct Estimate {
-  double median = 0;
-  double low = 0;
-  double high = 0;
-  int samples = 0;
-  int disturbed = 0;  ///< samples far above the others
-  int throttled = 0;  ///< samples taken at a low clock
-
-  static Estimate exactly(double value) { return {value, value, value}; }
-  Estimate times(double factor) const {
-    return {median * factor, low * factor, high * factor, samples, disturbed, throttled};
-  }
-
-  /// Whether so many samples were suspect that the median may be too.
-  bool is_doubtful() const { return 4 * (disturbed + throttled) > samples; }
-};
 
 struct Sample {
   double seconds = 0;

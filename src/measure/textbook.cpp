@@ -9,7 +9,7 @@ namespace {
 
 uint64_t step_of(const Problem& problem) {
   uint64_t bits = 0;
-  if (problem.call.op == Op::increment)
+  if (traits_of(problem.call.op).takes_number)
     host_copy(problem.call.by.view(), {&bits, problem.dtype(), {}, {}});
   return bits;
 }
@@ -19,7 +19,7 @@ uint64_t step_of(const Problem& problem) {
 TextbookJob textbook_job(Op op, Arrays arrays) {
   TextbookJob job{arrays[0].data, arrays[array_count(op) - 1].data, arrays.back().data};
   job.cols = element_count(arrays[0].shape);
-  if (op != Op::matmul) return job;
+  if (!is_product(op)) return job;
   job.rows = arrays[0].shape[0];
   job.depth = arrays[0].shape[1];
   job.cols = arrays[1].shape[1];
@@ -40,10 +40,10 @@ TextbookKernel::TextbookKernel(Lab& lab, const Problem& problem,
                                const std::optional<TextbookLaunch>& launch)
     : instruments_(&lab.instruments()),
       op_(problem.call.op),
-      launch_(launch.value_or(op_ == Op::matmul ? TextbookLaunch{16, 16} : TextbookLaunch{})),
+      launch_(launch.value_or(is_product(op_) ? TextbookLaunch{16, 16} : TextbookLaunch{})),
       kernel_(instruments_->textbook_kernel(op_, problem.dtype(), launch_.per_thread)),
       step_(step_of(problem)) {
-  if (op_ != Op::sum) return;
+  if (!is_reduction(op_)) return;
   const std::array<uint64_t, 2> zeros{};
   scratch_ = Array({2}, DType::uint64, lab.gpu().value());
   copy(view(zeros.data(), {2}), scratch_);
@@ -53,7 +53,7 @@ TextbookJob TextbookKernel::job_for(Arrays arrays) const {
   TextbookJob job = textbook_job(op_, arrays);
   job.step = step_;
   job.scratch = scratch_.view().data;
-  if (op_ != Op::matmul && launch_.y > 1) {
+  if (!is_product(op_) && launch_.y > 1) {
     job.rows = job.cols / arrays[0].shape.back();
     job.cols /= job.rows;
   }
@@ -62,17 +62,17 @@ TextbookJob TextbookKernel::job_for(Arrays arrays) const {
 
 cuda::Geometry TextbookKernel::geometry_for(const TextbookJob& job) const {
   constexpr int64_t max_height = 65535;
-  const bool is_product = op_ == Op::matmul;
+  const bool has_depth = is_product(op_);
   cuda::Geometry geometry{.block = {launch_.x, launch_.y, 1}};
   if (launch_.per_thread == 0) {
     geometry.grid[0] = ceil_div(job.rows, launch_.x);
     return geometry;
   }
-  const int64_t height = ceil_div(job.rows, launch_.y * (is_product ? launch_.per_thread : 1));
+  const int64_t height = ceil_div(job.rows, launch_.y * (has_depth ? launch_.per_thread : 1));
   const int64_t layers = ceil_div(height, max_height);
-  geometry.grid = {ceil_div(job.cols, launch_.x * (is_product ? 1 : launch_.per_thread)),
+  geometry.grid = {ceil_div(job.cols, launch_.x * (has_depth ? 1 : launch_.per_thread)),
                    ceil_div(height, layers), layers};
-  if (op_ == Op::sum) geometry.shared_bytes = 8 * geometry.threads();
+  if (is_reduction(op_)) geometry.shared_bytes = 8 * geometry.threads();
   return geometry;
 }
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "measure/records.hpp"
+#include "measure/statistics.hpp"
 
 namespace breakeven::measure {
 

@@ -259,6 +259,24 @@ std::string launch_verdict(const std::vector<Record>& records, const Record* usu
                      : fmt::format("; against {} it is too close to call", baseline));
 }
 
+std::string version_verdict(const std::vector<Record>& records) {
+  const auto named = [](const Record& record) {
+    return fmt::format("{} {}", record.variant, what_it_includes(record.scope));
+  };
+  const auto best = std::ranges::find(records, Rank::best, &Record::rank);
+  if (best == records.end()) return "No two versions agree, so nothing has checked a result.";
+  std::string text =
+      fmt::format("The fastest is {}, at {}", named(*best), format_seconds(best->seconds.median));
+  for (const Record& record : records) {
+    if (record.rank == Rank::tied)
+      text += fmt::format("; against {} it is too close to call", named(record));
+  }
+  if (records[0].rank == Rank::slower && records[0].has_time())
+    text += fmt::format("; that is {} as fast as {}", format_ratio(ratio(records[0], *best)),
+                        named(records[0]));
+  return text + ".";
+}
+
 void review(Section& section, const std::string& busy, const std::string& overrun) {
   section.is_busy = !busy.empty();
   section.verdict += busy;

@@ -1,7 +1,7 @@
 // What records mean, in sentences.
 #pragma once
 
-#include "measure/records.hpp"
+#include <breakeven/report.hpp>
 
 namespace breakeven::measure {
 
@@ -23,6 +23,9 @@ std::string name_as_baseline(const Record& cpu);
 
 /// The winner and its ties among ranked launches, and its gain over the `usual` one, if that ran.
 std::string launch_verdict(const std::vector<Record>& records, const Record* usual = nullptr);
+
+/// The same among ranked versions of one job.
+std::string version_verdict(const std::vector<Record>& records);
 
 /// The gain of `fast` over `slow`.
 SpeedUp speed_up(const Record& fast, const Record& slow, std::string includes);

@@ -4,8 +4,8 @@
 #include <functional>
 #include <span>
 
+#include <breakeven/report.hpp>
 #include "measure/probes.hpp"
-#include "measure/records.hpp"
 
 namespace breakeven::measure {
 
@@ -22,9 +22,10 @@ struct Variant {
   enum class Kind : uint8_t {
     one_core,
     all_cores,
-    kernel,    ///< only queues work, on stream 0 of the instruments
-    gpu_call,  ///< takes arrays on the GPU, and waits for its result
-    gpu_trip,  ///< takes host arrays too, and moves them itself
+    kernel,        ///< only queues work, on stream 0 of the instruments
+    gpu_function,  ///< queues work on any stream
+    gpu_call,      ///< takes arrays on the GPU, and waits for its result
+    gpu_trip,      ///< takes host arrays too, and moves them itself
   };
 
   std::string name;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/visit.hpp"
-#include "numeric/sink.hpp"
+#include "numeric/epilogue.hpp"
 
 namespace breakeven {
 
@@ -67,7 +67,7 @@ struct alignas(16) Partial {
 };
 
 /// Where sums end: in the result, or in a carry while their terms are taken in several pieces.
-struct SumSink {
+struct SumEpilogue {
   static constexpr int64_t carry_bytes = 16;
 
   void* out = nullptr;

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include "core/visit.hpp"
+#include "cpu/backend.hpp"
 #include "engine/addition.hpp"
 #include "ops/arrays.hpp"
+#include "ops/hardware.hpp"
 #include "ops/overflow.hpp"
 #include "ops/placement.hpp"
 
@@ -31,7 +33,9 @@ class AdditionJob final : public MemoryBoundJob {
         options_(options) {}
 
   void run(Location device, std::span<const ConstView> inputs, const View& out) const override {
-    const auto index = run_addition(device, inputs[0], inputs[1], out, options_);
+    cpu::CpuBackend host;
+    const auto index = run_addition(*hardware().open(device, options_.stream), host, inputs[0],
+                                    inputs[1], out, options_);
     if (!index) return;
     const Int128 sum =
         integer_at(inputs[0], *index, out.shape) + integer_at(inputs[1], *index, out.shape);

@@ -6,28 +6,23 @@
 
 #include "core/host_copy.hpp"
 #include "core/threads.hpp"
-#include "cpu/backend.hpp"
 #include "engine/pipeline.hpp"
 #include "ops/add.hpp"
+#include "ops/hardware.hpp"
 
 namespace breakeven {
 
 Array::Array(const Dims& shape, DType dtype, Location location) {
   const int64_t bytes = element_count(shape) * size_of(dtype);
-  storage_ =
-      location.is_gpu() ? cuda::allocate_array(location.gpu, bytes) : allocate_host_scratch(bytes);
+  storage_ = location.is_gpu() ? hardware().allocate_array(location.gpu, bytes)
+                               : allocate_host_scratch(bytes);
   view_ = {storage_.get(), dtype, shape, row_major_strides(shape), location};
 }
 
 Array Array::pinned(const Dims& shape, DType dtype) {
-  if (is_forked_child() || !cuda::inventory().no_gpu_reason.empty()) return {shape, dtype};
-  const Buffer memory = cuda::allocate_pinned(element_count(shape) * size_of(dtype));
+  if (is_forked_child() || !hardware().gpus().no_gpu_reason.empty()) return {shape, dtype};
+  const Buffer memory = hardware().allocate_pinned(element_count(shape) * size_of(dtype));
   return {{memory.get(), dtype, shape, row_major_strides(shape)}, memory};
-}
-
-std::unique_ptr<Backend> open_backend(Location device, void* stream) {
-  if (device.is_gpu()) return cuda::open(device.gpu, stream);
-  return std::make_unique<cpu::CpuBackend>();
 }
 
 Array cast(const ConstView& array, DType dtype, Overflow overflow) {
@@ -52,7 +47,7 @@ void copy_after(void* stream, const ConstView& from, const View& to) {
     copy_after(stream, from, between);
     return copy_after(stream, between, to);
   }
-  const auto gpu = cuda::open(greater(from.location.gpu, to.location.gpu), stream);
+  const auto gpu = hardware().open_gpu(greater(from.location.gpu, to.location.gpu), stream);
   if (from.location == to.location) {
     gpu->copy(from, to);
   } else {

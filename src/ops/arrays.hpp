@@ -8,9 +8,6 @@
 
 namespace breakeven {
 
-/// A GPU's is held until it is dropped, and waits for the work queued on `stream`.
-std::unique_ptr<Backend> open_backend(Location device, void* stream = nullptr);
-
 /// Copies once the work queued on `stream` is done. It casts only within one device.
 void copy_after(void* stream, const ConstView& from, const View& to);
 

@@ -5,10 +5,9 @@
 #include <tuple>
 #include <utility>
 #include "cpu/backend.hpp"
-#include "engine/batch.hpp"
 #include "engine/streamed_product.hpp"
 #include "ops/arrays.hpp"
-#include "ops/machine.hpp"
+#include "ops/hardware.hpp"
 #include "ops/overflow.hpp"
 #include "ops/placement.hpp"
 
@@ -16,9 +15,6 @@ namespace breakeven {
 namespace {
 
 constexpr const char* operation = "matmul";
-
-/// Host scratch of this size comes from the cache, and larger tiles gain nothing on a CPU.
-constexpr int64_t host_scratch_limit = 480 * mebibyte;
 
 /// The axes before the last two.
 Dims stack_axes(const Dims& dims) { return {dims.begin(), dims.end() - lesser(dims.size(), 2)}; }
@@ -29,12 +25,6 @@ struct Stack {
   BasicMatrix<Void> first;
   Dims strides;  ///< along the result's stack axes
   Location location;
-
-  BasicMatrix<Void> at(const Dims& index) const {
-    BasicMatrix<Void> matrix = first;
-    matrix.data = advance(matrix.data, matrix.dtype, offset_of(index, strides));
-    return matrix;
-  }
 };
 
 Stack<const void> lines_of(const ConstView& operand, bool is_b, const Dims& stack_shape) {
@@ -83,45 +73,62 @@ struct Stacks {
                    a.strides == b.strides;
   }
 
-  Extents size() const { return {out.first.rows, a.first.cols, out.first.cols}; }
-
-  /// Calls multiply(batch) for stretches that cover the stack, until it returns an overflow.
-  int64_t for_each_batch(const auto& multiply) const {
-    const Dims numbering = row_major_strides(shape);
-    const Loop<4> loop(shape, {&numbering, &a.strides, &b.strides, &out.strides});
-    int64_t first_overflow = no_overflow;
-    loop.for_each_run(0, count(), [&](const auto& offsets, int64_t length) {
-      const auto stretch = [&](const auto& stack, int i) {
-        const auto& [data, dtype, rows, cols, row_stride, col_stride] = stack.first;
-        return BasicView{advance(data, dtype, offsets[i]),
-                         dtype,
-                         {length, rows, cols},
-                         {loop.step(i), row_stride, col_stride},
-                         stack.location};
-      };
-      if (first_overflow == no_overflow)
-        first_overflow =
-            multiply(BatchedProduct{stretch(a, 1), stretch(b, 2), stretch(out, 3),
-                                    offsets[0] * entries_each(), entries_each(), is_symmetric});
-    });
-    return first_overflow;
-  }
-
   int64_t count() const { return element_count(shape); }
   int64_t entries_each() const { return out.first.rows * out.first.cols; }
 
-  Product product(int64_t number) const {
-    const Dims index = unravel(number, shape);
-    return {a.at(index), b.at(index), out.at(index), {number * entries_each(), out.first.cols, 1},
-            {},          is_symmetric};
+  /// Whether the matrices are too small to repay a plan each.
+  bool shares_a_plan(const Architecture& architecture) const {
+    constexpr int64_t longest_side = 1 << 16;
+    const Extents size{out.first.rows, a.first.cols, out.first.cols};
+    const double edge = is_float(out.first.dtype) ? architecture.stacked_float_edge
+                                                  : architecture.stacked_integer_edge;
+    return size.k > 0 && size.multiply_adds() <= edge * edge * edge &&
+           greater(size.m, greater(size.k, size.n)) <= longest_side;
+  }
+
+  /// Calls visit(product) for products that cover the stack, until it returns false. With
+  /// `in_batches`, each is a whole axis.
+  void for_each_product(bool in_batches, const auto& visit) const {
+    const auto product_at = [&](const auto& offsets, const Batch& batch) {
+      return Product{a.first.moved(offsets[1]),
+                     b.first.moved(offsets[2]),
+                     out.first.moved(offsets[3]),
+                     {offsets[0] * entries_each(), out.first.cols, 1},
+                     {},
+                     is_symmetric,
+                     batch};
+    };
+    if (shape.empty()) return void(visit(product_at(Loop<4>::Offsets(), {})));
+    const Dims numbering = row_major_strides(shape);
+    Loop<4> loop(shape, {&numbering, &a.strides, &b.strides, &out.strides});
+    if (in_batches)
+      loop.lengthen_runs(ceil_div(64 * kibibyte, entries_each() * (a.first.cols + 1)));
+    bool goes_on = true;
+    loop.for_each_run(0, count(), [&](auto offsets, int64_t length) {
+      const int64_t together = in_batches ? length : 1;
+      for (; length > 0 && goes_on; length -= together) {
+        goes_on = visit(product_at(offsets, {together, loop.step(1), loop.step(2), loop.step(3),
+                                             loop.step(0) * entries_each()}));
+        for (int i = 0; i < 4; ++i) offsets[i] += loop.step(i);
+      }
+    });
+  }
+
+  /// The first of those, which the others are like.
+  Product first_product(const Rates& rates) const {
+    Product first;
+    for_each_product(shares_a_plan(*rates.architecture), [&](const Product& product) {
+      first = product;
+      return false;
+    });
+    return first;
   }
 };
 
 class MatmulJob final : public Job {
  public:
-  MatmulJob(const ConstView& a, const ConstView& b, const View& out, const Options& options,
-            const Overrides& overrides)
-      : given_(a, b, out), options_(options), overrides_(overrides) {}
+  MatmulJob(const ConstView& a, const ConstView& b, const View& out, const Options& options)
+      : given_(a, b, out), options_(options) {}
 
   bool is_tiny() const override {
     return static_cast<double>(given_.count() * given_.entries_each()) *
@@ -131,136 +138,79 @@ class MatmulJob final : public Job {
 
   double predict(const Rates& rates) const override {
     if (given_.count() * given_.entries_each() == 0) return 0;
-    if (is_batched(given_, rates.is_gpu))
-      return predict_batch(given_.size(), given_.count(), given_.out.first.dtype, rates);
-    // Each matrix of a stack makes its own trip to a GPU.
-    const double each = ProductEngine::predict(given_.product(0), rates, options_);
-    return static_cast<double>(given_.count()) * (each + (given_.count() > 1 ? 5 * rates.wait : 0));
+    const Product first = given_.first_product(rates);
+    const int64_t products = given_.count() / first.batch.count;
+    cpu::CpuBackend host;
+    // Each makes its own trip to a GPU.
+    return static_cast<double>(products) * (ProductEngine(host, rates, 0, options_).predict(first) +
+                                            (products > 1 ? 5 * rates.wait : 0));
   }
 
   void run(Location device, std::span<const ConstView> inputs, const View& out) const override {
     if (element_count(out.shape) == 0) return;
     const Stacks stacks(inputs[0], inputs[1], out);
-    int64_t overflow = no_overflow;
-    if (is_batched(stacks, device.is_gpu())) {
-      note_batch();
-      const Rates rates = device.is_gpu() ? gpu_profile(device.gpu).rates : cpu_rates();
-      overflow = stacks.for_each_batch([&](const BatchedProduct& batch) {
-        if (batch.first_number > 0 && options_.poll) options_.poll();
-        return run_batch(device, batch, rates, options_);
-      });
-    } else {
-      overflow = device.is_gpu() ? run_on_gpu(device.gpu, stacks) : run_on_cpu(stacks);
-    }
+    const int64_t overflow = multiply(device, stacks);
     // Blocked kernels round the two entries of a pair differently.
     if (given_.is_symmetric) mirror(stacks);
     if (overflow == no_overflow) return;
 
-    const Product product = stacks.product(overflow / stacks.entries_each());
+    const Dims index = unravel(overflow / stacks.entries_each(), stacks.shape);
     const int64_t entry = overflow % stacks.entries_each();
-    const auto line = [](const ConstMatrix& lines, int64_t index, Location location) {
-      return lines.block(index, 0, 1, lines.cols).view(location);
+    const auto line = [&](const Stack<const void>& stack, int64_t number) {
+      return stack.first.moved(offset_of(index, stack.strides))
+          .block(number, 0, 1, stack.first.cols)
+          .view(stack.location);
     };
     throw_overflow(operation, unravel(overflow, out.shape),
-                   exact_dot(line(product.a, entry / product.out.cols, stacks.a.location),
-                             line(product.b, entry % product.out.cols, stacks.b.location)),
+                   exact_dot(line(stacks.a, entry / stacks.out.first.cols),
+                             line(stacks.b, entry % stacks.out.first.cols)),
                    out.dtype,
                    element_count(out.shape) == 1
                        ? nullptr
-                       : holding({range_in(inputs[0]), range_in(inputs[1]), product.a.cols}));
+                       : holding({range_in(inputs[0]), range_in(inputs[1]), stacks.a.first.cols}));
   }
 
-  /// Plans for `device` from the values, which are read where they lie.
-  void explain(Location device) const {
+  /// Plans for a device with these rates from the values, which are read where they lie.
+  void explain(const Rates& rates, int64_t scratch_limit) const {
     if (given_.count() * given_.entries_each() == 0) return;
-    if (is_batched(given_, device.is_gpu())) return note_batch();
-    Product product = given_.product(0);
-    Location data = given_.a.location;
-    Array moved;
-    if (data != given_.b.location) {
-      ConstMatrix& far = data.is_gpu() ? product.a : product.b;
-      moved = Array({far.rows, far.cols}, far.dtype);
-      copy_after(options_.stream, far.view(data.is_gpu() ? data : given_.b.location), moved);
-      far = matrix_of(moved.view());
-      data = Location::host();
-    }
-    engine(*open_backend(data, options_.stream), device).explain(product);
+    ProductEngine(*hardware().open(given_.a.location, options_.stream), rates, scratch_limit,
+                  options_)
+        .explain(given_.first_product(rates));
   }
 
  private:
+  /// Returns the first entry that overflows.
+  int64_t multiply(Location device, const Stacks& stacks) const {
+    const Rates rates = hardware().rates(device);
+    const std::unique_ptr<Backend> backend = hardware().open(device, options_.stream);
+    ProductEngine engine(*backend, rates, hardware().scratch_limit(device), options_);
+    const std::array places{stacks.a.location, stacks.b.location, stacks.out.location};
+    const bool is_resident = std::ranges::count(places, device) == std::ssize(places);
+    int64_t overflow = no_overflow;
+    stacks.for_each_product(stacks.shares_a_plan(*rates.architecture), [&](const Product& product) {
+      if (product.numbering.first > overflow) return true;
+      if (product.numbering.first > 0 && options_.poll) options_.poll();
+      if (is_resident) engine.multiply(product);
+      overflow = lesser(overflow, is_resident ? backend->finish()
+                                              : stream_product(static_cast<GpuBackend&>(*backend),
+                                                               engine, product, places, options_));
+      return true;
+    });
+    return overflow;
+  }
+
   void mirror(const Stacks& stacks) const {
-    const std::unique_ptr<Backend> backend = open_backend(stacks.out.location, options_.stream);
-    stacks.for_each_batch([&](const BatchedProduct& batch) {
-      Matrix first = stacks.out.first;
-      first.data = batch.out.data;
-      backend->mirror(first.is_row_major() ? first : first.transposed(), batch.out.shape[0],
-                      batch.out.strides[0]);
-      return no_overflow;
+    const std::unique_ptr<Backend> backend = hardware().open(stacks.out.location, options_.stream);
+    stacks.for_each_product(true, [&](const Product& product) {
+      backend->mirror(product.out.is_row_major() ? product.out : product.out.transposed(),
+                      product.batch.count, product.batch.out_stride);
+      return true;
     });
     backend->finish();
   }
 
-  bool is_batched(const Stacks& stacks, bool is_gpu) const {
-    return stacks.count() > 1 && !overrides_.scheme &&
-           suits_batch(stacks.size(), stacks.out.first.dtype, is_gpu);
-  }
-
-  void note_batch() const {
-    if (options_.explanation == nullptr) return;
-    options_.explanation->scheme =
-        name_of(is_float(given_.out.first.dtype) ? Scheme::native : Scheme::direct);
-    options_.explanation->scheme_reason = "the stack's matrices are small, and run as one batch";
-    options_.explanation->tiles = 1;
-  }
-
-  ProductEngine engine(Backend& backend, Location device) const {
-    if (!device.is_gpu()) return {backend, cpu_rates(), host_scratch_limit, options_, overrides_};
-    // Within this share, scratch stays cached between calls and leaves room for the user's arrays.
-    const int64_t limit =
-        lesser(cuda::usable_gpu(device.gpu).memory_bytes / 8, cuda::memory_cap(device.gpu) / 2);
-    return {backend, gpu_profile(device.gpu).rates, limit, options_, overrides_};
-  }
-
-  /// Calls multiply(product) until it returns an overflow.
-  template <class Multiply>
-  int64_t for_each_product(const Stacks& stacks, const Multiply& multiply) const {
-    for (int64_t number = 0; number < stacks.count(); ++number) {
-      if (number > 0 && options_.poll) options_.poll();
-      if (const int64_t overflow = multiply(stacks.product(number)); overflow != no_overflow) {
-        return overflow;
-      }
-    }
-    return no_overflow;
-  }
-
-  int64_t run_on_cpu(const Stacks& stacks) const {
-    cpu::CpuBackend cpu(options_.method);
-    ProductEngine products = engine(cpu, Location::host());
-    return for_each_product(stacks, [&](const Product& product) {
-      products.multiply(product);
-      return cpu.finish();
-    });
-  }
-
-  int64_t run_on_gpu(int index, const Stacks& stacks) const {
-    const auto gpu = cuda::open(index, options_.stream);
-    ProductEngine products = engine(*gpu, gpu->location());
-    const bool is_resident =
-        stacks.a.location.is_gpu() && stacks.b.location.is_gpu() && stacks.out.location.is_gpu();
-    return for_each_product(stacks, [&](const Product& product) {
-      if (is_resident) {
-        products.multiply(product);
-        return gpu->finish();
-      }
-      return stream_product(*gpu, products, product.a.view(stacks.a.location),
-                            product.b.view(stacks.b.location),
-                            product.out.view(stacks.out.location), product.numbering, options_);
-    });
-  }
-
   Stacks given_;
   const Options& options_;
-  const Overrides& overrides_;
 };
 
 [[noreturn]] void refuse_shapes(const ConstView& a, const ConstView& b, const std::string& cause) {
@@ -290,22 +240,17 @@ ResultSpec matmul_result(const ConstView& a, const ConstView& b, const Options& 
   return spec;
 }
 
-void matmul(const ConstView& a, const ConstView& b, const View& out, const Options& options,
-            const Overrides& overrides) {
+void matmul(const ConstView& a, const ConstView& b, const View& out, const Options& options) {
   const ResultSpec spec = matmul_result(a, b, options);
   check_output(out, spec.shape, operation);
   const DType dtype = computing_dtype(spec.dtype, out.dtype, options, operation);
   const auto run_into = [&](const View& target) {
-    place_and_run(MatmulJob(a, b, target, options, overrides), {{a, b}}, target, options);
+    place_and_run(MatmulJob(a, b, target, options), {{a, b}}, target, options);
   };
   if (dtype == out.dtype && !may_overlap(a, out) && !may_overlap(b, out)) return run_into(out);
   const Array result(spec.shape, dtype, out.location);
   run_into(result);
   copy_after(options.stream, result, out);
-}
-
-void matmul(const ConstView& a, const ConstView& b, const View& out, const Options& options) {
-  matmul(a, b, out, options, {});
 }
 
 Array matmul(const ConstView& a, const ConstView& b, const Options& options) {
@@ -317,28 +262,35 @@ Array matmul(const ConstView& a, const ConstView& b, const Options& options) {
 
 double predict_matmul(const ConstView& a, const ConstView& b, const Rates& rates,
                       const Options& options) {
-  return MatmulJob(a, b, unallocated(matmul_result(a, b, options)), options, {}).predict(rates);
+  return MatmulJob(a, b, unallocated(matmul_result(a, b, options)), options).predict(rates);
 }
 
 Explanation explain_scheme(const ConstView& a, const ConstView& b, const Rates& rates,
                            Options options) {
   Explanation explanation;
   options.explanation = &explanation;
-  cpu::CpuBackend cpu;
-  ProductEngine(cpu, rates, rates.is_gpu ? 8 * gibibyte : host_scratch_limit, options, {})
-      .explain(Stacks(a, b, unallocated(matmul_result(a, b, options))).product(0));
+  MatmulJob(a, b, unallocated(matmul_result(a, b, options)), options)
+      .explain(rates, rates.architecture->is_gpu ? 8 * gibibyte
+                                                 : hardware().scratch_limit(Location::host()));
   return explanation;
 }
 
 Explanation explain_matmul(const ConstView& a, const ConstView& b, const Options& given) {
   const View out = unallocated(matmul_result(a, b, given));
-  Explanation explanation;
+  Explanation explanation = explain_placement(MatmulJob(a, b, out, given), {{a, b}}, out, given);
   Options options = given;
   options.explanation = &explanation;
-  const Overrides none;
-  const MatmulJob job(a, b, out, options, none);
-  explanation = explain_placement(job, {{a, b}}, out, options);
-  job.explain(explanation.device);
+  // One back end reads both.
+  std::array operands{a, b};
+  Array moved;
+  if (a.location != b.location) {
+    ConstView& far = operands[a.location.is_gpu() ? 0 : 1];
+    moved = Array(far.shape, far.dtype);
+    copy_after(options.stream, far, moved);
+    far = moved;
+  }
+  MatmulJob(operands[0], operands[1], out, options)
+      .explain(hardware().rates(explanation.device), hardware().scratch_limit(explanation.device));
   return explanation;
 }
 

@@ -2,13 +2,9 @@
 
 #include <breakeven/operations.hpp>
 
-#include "engine/product.hpp"
+#include "backend/architecture.hpp"
 
 namespace breakeven {
-
-/// matmul with the planner overruled, for tests and benchmarks.
-void matmul(const ConstView& a, const ConstView& b, const View& out, const Options& options,
-            const Overrides& overrides);
 
 /// For operands on the host, on a device with these rates: the seconds, and the scheme it would
 /// take.

@@ -5,8 +5,9 @@
 #include <cmath>
 #include "core/host_copy.hpp"
 #include "core/loop.hpp"
-#include "numeric/sink.hpp"
+#include "numeric/epilogue.hpp"
 #include "ops/arrays.hpp"
+#include "ops/hardware.hpp"
 
 namespace breakeven {
 namespace {
@@ -21,7 +22,7 @@ DType type_that_holds(const Holds& holds, DType dtype) {
 }  // namespace
 
 Range range_in(const ConstView& integers) {
-  const std::unique_ptr<Backend> backend = open_backend(integers.location);
+  const std::unique_ptr<Backend> backend = hardware().open(integers.location, nullptr);
   const Loop<1> loop(integers.shape, {&integers.strides});
   Range range;
   loop.for_each_block(

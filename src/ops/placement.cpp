@@ -10,9 +10,8 @@
 #include "core/stack.hpp"
 #include "core/threads.hpp"
 #include "core/units.hpp"
-#include "cuda/gpu.hpp"
 #include "ops/arrays.hpp"
-#include "ops/machine.hpp"
+#include "ops/hardware.hpp"
 
 namespace breakeven {
 namespace {
@@ -36,7 +35,7 @@ Traffic traffic_of(std::span<const ConstView> inputs, const ConstView& out, bool
     if (view.location.is_gpu() || bytes == 0) return;
     // Asking costs a microsecond, which only a large array can repay.
     const bool is_pinned =
-        may_ask_cuda && view.data != nullptr && bytes > mebibyte && cuda::is_pinned(view);
+        may_ask_cuda && view.data != nullptr && bytes > mebibyte && hardware().is_pinned(view);
     (is_pinned ? if_pinned : traffic.staged) += bytes;
     ++traffic.copies;
   };
@@ -52,21 +51,21 @@ Placement compare_sides(const Job& job, std::span<const ConstView> inputs, const
     return trip_seconds(gpu.link, traffic_of(inputs, out, is_started),
                         job.predict(gpu.rates) + gpu.rates.wait);
   };
-  const double cpu = job.predict(cpu_rates());
+  const double cpu = job.predict(hardware().rates(Location::host()));
   Placement placement{.cpu_seconds = cpu};
   if (is_forked_child()) {
     placement.reason = "a forked process cannot rely on CUDA";
     return placement;
   }
 
-  const GpuProfile presumed = presumed_gpu_profile();
+  const GpuProfile presumed = hardware().presumed_gpu_profile();
   // No GPU beats the time that the link alone takes, and saying so needs no call to CUDA.
   const Traffic least = traffic_of(inputs, out, false);
   const double floor =
       trip_seconds(presumed.link, {least.staged / 2, least.staged / 2, 0, least.copies}, 0);
   if (cpu <= floor && options.explanation == nullptr) return placement;
 
-  if (!cuda::is_started() && !(options.device && options.device->is_gpu())) {
+  if (!hardware().is_started() && !(options.device && options.device->is_gpu())) {
     const double gpu = on_gpu(presumed, false);
     const std::scoped_lock lock(account_mutex);
     if (options.device || !account.would_repay(cpu - gpu, presumed.link.start_up)) {
@@ -79,14 +78,15 @@ Placement compare_sides(const Job& job, std::span<const ConstView> inputs, const
       return placement;
     }
   }
-  const std::optional<int> index =
-      options.device && options.device->is_gpu() ? options.device->gpu : cuda::first_usable_gpu();
+  const std::optional<int> index = options.device && options.device->is_gpu()
+                                       ? options.device->gpu
+                                       : hardware().gpus().first_usable();
   placement.weighed_gpu = index;
   if (!index) {
-    placement.reason = cuda::inventory().no_gpu_reason;
+    placement.reason = hardware().gpus().no_gpu_reason;
     return placement;
   }
-  const double gpu = on_gpu(gpu_profile(*index), true);
+  const double gpu = on_gpu(hardware().gpu_profile(*index), true);
   placement.gpu_seconds = gpu;
   if (gpu < cpu) placement.device = Location::on_gpu(*index);
   placement.reason = gpu < cpu ? "the GPU should be faster, even with its copies"
@@ -102,7 +102,7 @@ Placement decide(const Job& job, std::span<const ConstView> inputs, const ConstV
     if (input.location.is_gpu()) data = input.location;
   }
   const bool explains = options.explanation != nullptr;
-  if (options.device && options.device->is_gpu()) cuda::usable_gpu(options.device->gpu);
+  if (options.device && options.device->is_gpu()) hardware().gpus().usable(options.device->gpu);
   if (data.is_gpu()) {
     placement = {data, "data lie there"};
   } else if (explains || (!options.device && !job.is_tiny())) {
@@ -114,9 +114,9 @@ Placement decide(const Job& job, std::span<const ConstView> inputs, const ConstV
     placement.forgone = 0;
   }
   if (explains) {
-    *options.explanation = {placement.device, placement.reason, placement.cpu_seconds,
-                            placement.gpu_seconds,
-                            placement.cpu_seconds ? source_of_rates(placement.weighed_gpu) : ""};
+    *options.explanation = {
+        placement.device, placement.reason, placement.cpu_seconds, placement.gpu_seconds,
+        placement.cpu_seconds ? hardware().source_of_rates(placement.weighed_gpu) : ""};
   }
   return placement;
 }

@@ -4,7 +4,7 @@
 #include <breakeven/options.hpp>
 #include <span>
 
-#include "plan/rates.hpp"
+#include "backend/architecture.hpp"
 
 namespace breakeven {
 

@@ -4,6 +4,7 @@
 
 #include "engine/reduction.hpp"
 #include "ops/arrays.hpp"
+#include "ops/hardware.hpp"
 #include "ops/overflow.hpp"
 #include "ops/placement.hpp"
 
@@ -34,8 +35,9 @@ AxisSet summed_axes(const ConstView& a, const Axes& axes) {
 Accumulator exact_sum(const ConstView& terms, Location device) {
   uint64_t low = 0;
   double rounded = 0;
-  run_reduction(device, terms, view(&low, {}), {.overflow = Overflow::wrap});
-  run_reduction(device, terms, view(&rounded, {}), {});
+  const std::unique_ptr<Backend> backend = hardware().open(device, nullptr);
+  run_reduction(*backend, terms, view(&low, {}), {.overflow = Overflow::wrap});
+  run_reduction(*backend, terms, view(&rounded, {}), {});
   return from_low_bits(low, rounded);
 }
 
@@ -61,7 +63,8 @@ class SummationJob final : public MemoryBoundJob {
       if (summed_[axis]) order.push_back(axis);
     }
     ConstView terms = permuted(inputs[0], order);
-    const auto index = run_reduction(device, terms, sums, options_);
+    const auto index =
+        run_reduction(*hardware().open(device, options_.stream), terms, sums, options_);
     if (!index) return;
 
     for (int axis = 0; axis < index->size(); ++axis) terms = slice(terms, axis, (*index)[axis], 1);

@@ -8,7 +8,7 @@
 #include "engine/product.hpp"
 #include "engine/reduction.hpp"
 #include "ops/arrays.hpp"
-#include "ops/machine.hpp"
+#include "ops/hardware.hpp"
 #include "ops/overflow.hpp"
 
 namespace breakeven {
@@ -48,7 +48,7 @@ void add_product(const Totals& totals, const ConstView& a, const ConstView& b) {
   if (element_count(a.shape) * element_count(b.shape) == 0) return;
   // A part that is not the last leaves its sums in the carry, and writes no result.
   cpu::CpuBackend cpu;
-  ProductEngine(cpu, cpu_rates(), gibibyte, {}, {})
+  ProductEngine(cpu, hardware().rates(Location::host()), gibibyte, {})
       .multiply({matrix_of(a),
                  matrix_of(b).transposed(),
                  Matrix::dense(totals.entries, DType::int64, a.shape[0], b.shape[1]),

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/units.hpp"
-#include "plan/halving.hpp"
 #include "plan/product_cost.hpp"
+#include "plan/strassen_plan.hpp"
 
 namespace breakeven {
 namespace {
@@ -48,8 +48,8 @@ std::string integer_reason(const Decision& decision) {
   }
   std::string reason =
       fmt::format("{}; {}; {}", values, method_of(decision), overflow_of(decision));
-  if (decision.halvings > 0)
-    reason += fmt::format("; Strassen's rule takes {}", count_of(decision.halvings, "step"));
+  if (decision.strassen_steps > 0)
+    reason += fmt::format("; Strassen's rule takes {}", count_of(decision.strassen_steps, "step"));
   if (decision.grounds == Grounds::requested) {
     return fmt::format("as requested; {}; {}", method_of(decision), overflow_of(decision));
   }
@@ -95,10 +95,12 @@ void describe(const Decision& decision, Explanation& explanation) {
   explanation.scheme_reason =
       is_float(decision.task.out) ? float_reason(decision) : integer_reason(decision);
   explanation.int8_products = plan.int8_products;
-  explanation.tiles +=
-      static_cast<int64_t>(tile_counts(decision.task.size, plan.tile).multiply_adds());
+  if (plan.is_possible())
+    explanation.tiles +=
+        static_cast<int64_t>(tile_counts(decision.task.size, plan.tile).multiply_adds()) *
+        ceil_div(decision.task.batch.count, plan.stacked);
   const int64_t halves =
-      decision.halvings > 0 ? halving_bytes(decision.task.size, decision.task.out) : 0;
+      decision.strassen_steps > 0 ? strassen_bytes(decision.task.size, decision.task.out) : 0;
   explanation.scratch_bytes = std::max({explanation.scratch_bytes, plan.scratch.total(), halves});
 }
 

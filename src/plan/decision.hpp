@@ -18,8 +18,8 @@ struct Decision {
   ProductTask task;
   ProductPlan plan;
   Grounds grounds = Grounds::types;
-  int halvings = 0;      ///< steps of Strassen's rule, whose parts then have plans of their own
-  GuardVerdict verdict;  ///< for floats whose values were scanned
+  int strassen_steps = 0;  ///< steps of Strassen's rule, whose parts then have plans of their own
+  GuardVerdict verdict;    ///< for floats whose values were scanned
   bool is_transposed = false;  ///< the engine computes B^T A^T, to write along the result's memory
 };
 

@@ -1,7 +1,7 @@
 // What it costs to get a job to a GPU and back.
 #pragma once
 
-#include "plan/rates.hpp"
+#include "plan/estimates.hpp"
 
 namespace breakeven {
 

@@ -8,8 +8,11 @@ namespace breakeven {
 /// No tile should take longer, so that Ctrl-C is heard and a display's watchdog stays quiet.
 constexpr double max_tile_seconds = 0.25;
 
-/// Sets the plan's tile, scratch and seconds. The tile is no larger than `most`. Where even the
-/// smallest needs too much memory, the plan stays impossible.
+/// Sets that form, if the kernel for the plan's planes can fuse it.
+void choose_form(ProductPlan& plan, const ProductTask& task, PlaneForm form);
+
+/// Sets the plan's kernel, tile, scratch and seconds. The tile is no larger than `most`. Where even
+/// the smallest needs too much memory, the plan stays impossible.
 void fit_tiles(ProductPlan& plan, const ProductTask& task, const Extents& most);
 
 /// How many tiles lie along each axis.

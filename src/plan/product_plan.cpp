@@ -1,17 +1,12 @@
 #include "plan/product_plan.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
-#include "plan/halving.hpp"
 #include "plan/product_cost.hpp"
+#include "plan/strassen_plan.hpp"
 
 namespace breakeven {
 namespace {
-
-constexpr std::array<std::string_view, 5> scheme_names = {"direct", "float64", "digits", "residues",
-                                                          "native"};
 
 /// Up to this depth no sum of int8 products leaves int32.
 constexpr int64_t max_plane_depth = (int64_t{1} << 17) - 128;
@@ -27,10 +22,7 @@ constexpr int64_t max_direct_lines = int64_t{1} << 27;
 
 void use_residues(ProductPlan& plan, const ProductTask& task, int count) {
   plan.a_planes = plan.b_planes = plan.outputs = plan.int8_products = count;
-  const auto [m, k, n] = task.size;
-  if (task.rates.fuses_planes &&
-      fused_slices(task.rates.units, count * fused_squares(m, n), k) == 1)
-    plan.form = PlanesJob::Form::residues;
+  choose_form(plan, task, PlaneForm::residues);
   fit_tiles(plan, task, {max_plane_lines, max_plane_depth, max_plane_lines});
 }
 
@@ -44,7 +36,7 @@ void use_digits(ProductPlan& plan, const ProductTask& task, int useful_bytes) {
     plan.int8_products += Diagonal::of(weight, plan.a_planes, plan.b_planes).length;
   }
   const int64_t max_depth = max_plane_depth / lesser(plan.a_planes, plan.b_planes) / 128 * 128;
-  if (task.rates.fuses_planes && useful_bytes <= 4) plan.form = PlanesJob::Form::folded;
+  if (useful_bytes <= 4) choose_form(plan, task, PlaneForm::folded);
   plan.skips_join = task.out_suits_planes && plan.joined() == 1 && !plan.has_offsets() &&
                     !plan.checked && !task.is_partial;
   fit_tiles(plan, task, {max_plane_lines, max_depth, max_plane_lines});
@@ -52,19 +44,23 @@ void use_digits(ProductPlan& plan, const ProductTask& task, int useful_bytes) {
 
 ProductPlan plan_scheme(const ProductTask& task, const Range& a, const Range& b, Scheme scheme) {
   const ProductBound bound(a, b, task.size.k);
-  const auto [checked, words, direct_words, useful_bytes] =
-      sums_for(a, b, task.size.k, task.out, task.wraps, task.is_partial);
+  const bool is_bool = task.out == DType::boolean;
+  const bool checked = !task.wraps && !is_bool && (task.is_partial || !bound.fits(task.out));
+  // Unless the whole value matters, arithmetic may wrap at the result's width.
+  const bool needs_whole_value = checked || is_bool;
+  const int words = needs_whole_value ? bound.words() : 1;
+  const int useful_bytes = needs_whole_value ? 8 * words : size_of(task.out);
   ProductPlan plan{
       .scheme = scheme, .checked = checked, .words = words, .a_range = a, .b_range = b};
 
   if (scheme == Scheme::direct) {
-    plan.words = direct_words;
+    if (useful_bytes <= 4 || bound.fits(DType::int32)) plan.words = 0;
     fit_tiles(plan, task, {max_direct_lines, task.size.k, max_direct_lines});
-  } else if (scheme == Scheme::float64 && bound.fits_doubles()) {
+  } else if (scheme == Scheme::float64 && bound.fits_doubles() && task.out_is_tall) {
     fit_tiles(plan, task, {max_blas_extent, max_blas_extent, max_blas_extent});
-  } else if (scheme == Scheme::digits) {
+  } else if (scheme == Scheme::digits && task.batch.count == 1) {
     use_digits(plan, task, useful_bytes);
-  } else if (scheme == Scheme::residues) {
+  } else if (scheme == Scheme::residues && task.batch.count == 1) {
     const ProductBound tile_bound(a, b, lesser(task.size.k, max_plane_depth));
     use_residues(plan, task, moduli_for(tile_bound.largest()));
   }
@@ -73,32 +69,30 @@ ProductPlan plan_scheme(const ProductTask& task, const Range& a, const Range& b,
 
 }  // namespace
 
-Sums sums_for(const Range& a, const Range& b, int64_t k, DType out, bool wraps, bool is_partial) {
-  const ProductBound bound(a, b, k);
-  const bool is_bool = out == DType::boolean;
-  const bool checked = !wraps && !is_bool && (is_partial || !bound.fits(out));
-  // Unless the whole value matters, arithmetic may wrap at the result's width.
-  const bool needs_whole_value = checked || is_bool;
-  const int words = needs_whole_value ? bound.words() : 1;
-  const int useful_bytes = needs_whole_value ? 8 * words : size_of(out);
-  return {checked, words, useful_bytes <= 4 || bound.fits(DType::int32) ? 0 : words, useful_bytes};
+std::string_view name_of(Scheme scheme) {
+  constexpr std::array names = {"direct", "float64", "digits", "residues", "native"};
+  return names[static_cast<int>(scheme)];
 }
 
-std::string_view name_of(Scheme scheme) { return scheme_names[static_cast<int>(scheme)]; }
-
-Scheme parse_scheme(std::string_view name) {
-  const auto* found = std::ranges::find(scheme_names, name);
-  if (found == scheme_names.end()) {
-    throw ValueError(
-        fmt::format("scheme '{}' is not one of {}", name, fmt::join(scheme_names, ", ")));
-  }
-  return static_cast<Scheme>(found - scheme_names.begin());
+MultiplyJob ProductPlan::job(const ProductTask& task, const ConstMatrix& a, const ConstMatrix& b,
+                             const Epilogue& epilogue, const Batch& batch) const {
+  using enum MultiplyJob::Operands;
+  constexpr Range narrow = range_of(DType::int32);
+  return {{a, b, words, epilogue},
+          scheme == Scheme::direct ? integers : (outputs > 0 ? planes : floats),
+          batch,
+          narrow.contains(a_range) && narrow.contains(b_range),
+          scheme == Scheme::native && !epilogue.carry.is_first,
+          task.is_triangle && a.data == b.data,
+          task.needs_library,
+          scheme == Scheme::residues,
+          form};
 }
 
 ProductPlan plan_integers(const ProductTask& task, const Range& a, const Range& b,
                           std::optional<Scheme> scheme) {
   ProductPlan best = plan_scheme(task, a, b, scheme.value_or(Scheme::direct));
-  if (scheme || task.stops_at_true_terms) return best;
+  if (scheme) return best;
   // Every other scheme takes at least three steps.
   if (best.seconds <= 3 * task.rates.pass(0)) return best;
   for (const Scheme other : integer_schemes) {
@@ -133,8 +127,7 @@ double scan_seconds(const ProductTask& task) {
   const auto [m, k, n] = task.size;
   const Rates& rates = task.rates;
   if (!is_float(task.out)) {
-    const auto bytes = static_cast<double>(k * (m * size_of(task.a) + n * size_of(task.b)));
-    return rates.pass(0) + rates.pass(bytes) + rates.wait;
+    return rates.pass(0) + rates.pass(static_cast<double>(task.operand_bytes())) + rates.wait;
   }
   const auto elements = static_cast<double>(k * (m + n));
   const double pass = rates.pass(elements * size_of(task.out), 2 * elements / rates.plane_elements);
@@ -143,7 +136,8 @@ double scan_seconds(const ProductTask& task) {
 
 bool is_worth_guarding(const ProductTask& task, const ProductPlan& native) {
   const double scan = scan_seconds(task);
-  if (task.is_partial || scan > 0.09 * native.seconds + 20e-6 || scan > native.seconds)
+  if (task.is_partial || task.batch.count > 1 || scan > 0.09 * native.seconds + 20e-6 ||
+      scan > native.seconds)
     return false;
   return scan + plan_float_residues(task, usual_moduli(task.out)).seconds < 0.9 * native.seconds;
 }
@@ -154,8 +148,9 @@ double predict_product(const ProductTask& task, const Range& a, const Range& b) 
     if (!is_worth_guarding(task, native)) return native.seconds;
     return scan_seconds(task) + plan_float_residues(task, usual_moduli(task.out)).seconds;
   }
-  return lesser(plan_halving(task, plan_integers(task, range_of(task.a), range_of(task.b))).seconds,
-                scan_seconds(task) + plan_integers(task, a, b).seconds);
+  return lesser(
+      plan_strassen(task, plan_integers(task, range_of(task.a), range_of(task.b))).seconds,
+      scan_seconds(task) + plan_integers(task, a, b).seconds);
 }
 
 }  // namespace breakeven

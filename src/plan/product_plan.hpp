@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "plan/rates.hpp"
+#include "backend/architecture.hpp"
 
 namespace breakeven {
 
@@ -15,22 +15,10 @@ enum class Scheme : uint8_t {
   residues,  ///< int8 products of remainders
   native,    ///< floats through BLAS
 };
-constexpr std::array integer_schemes = {Scheme::direct, Scheme::float64, Scheme::digits,
-                                        Scheme::residues};
+inline constexpr std::array integer_schemes = {Scheme::direct, Scheme::float64, Scheme::digits,
+                                               Scheme::residues};
 
 std::string_view name_of(Scheme scheme);
-Scheme parse_scheme(std::string_view name);
-
-/// An m x k matrix by a k x n one.
-struct Extents {
-  int64_t m = 0;
-  int64_t k = 0;
-  int64_t n = 0;
-
-  double multiply_adds() const {
-    return static_cast<double>(m) * static_cast<double>(k) * static_cast<double>(n);
-  }
-};
 
 struct ProductTask {
   Extents size;
@@ -45,14 +33,23 @@ struct ProductTask {
   bool a_suits_blas = true;
   bool b_suits_blas = true;
   bool out_suits_blas = true;
-  bool out_suits_planes = false;     ///< an int32 product may be written straight into it
-  bool stops_at_true_terms = false;  ///< the direct scheme does, which no other can match
+  bool out_suits_planes = false;  ///< an int32 product may be written straight into it
   int64_t scratch_limit = 0;
   Rates rates;
+  Batch batch;
+  bool out_is_tall = true;     ///< a stack's results lie, and are numbered, as one tall matrix
+  bool needs_library = false;  ///< for floats
+  /// Between lines, and along them. By default A and B are both in C order.
+  std::array<int64_t, 2> a_strides{size.k, 1};
+  std::array<int64_t, 2> b_strides{1, size.n};
 
+  int64_t operand_bytes() const {
+    const auto copies = [&](int64_t stride) { return stride == 0 ? 1 : batch.count; };
+    return size.k * (copies(batch.a_stride) * size.m * size_of(a) +
+                     copies(batch.b_stride) * size.n * size_of(b));
+  }
   int64_t data_bytes() const {
-    return size.m * size.k * size_of(a) + size.k * size.n * size_of(b) +
-           size.m * size.n * size_of(out);
+    return operand_bytes() + batch.count * size.m * size.n * size_of(out);
   }
 };
 
@@ -69,6 +66,7 @@ struct Scratch {
 
 struct ProductPlan {
   Scheme scheme = Scheme::direct;
+  const ProductKernel* kernel = nullptr;
   bool checked = false;  ///< an entry might not fit, and must then be reported
   int words = 1;         ///< of each sum; 0 stands for 32 bits in the direct kernel
   Range a_range;
@@ -78,32 +76,29 @@ struct ProductPlan {
   int a_planes = 0;
   int b_planes = 0;
   int outputs = 0;  ///< diagonals of digits, or moduli
-  PlanesJob::Form form = PlanesJob::Form::sums;
+  PlaneForm form = PlaneForm::sums;
   int int8_products = 0;  ///< pairs of planes multiplied
   bool skips_join = false;
 
   Extents tile;
+  int64_t stacked = 1;  ///< matrices of a stack in one tile
   Scratch scratch;
   double seconds = infinity;  ///< predicted; infinite where the scheme cannot be used
 
   bool is_possible() const { return seconds < infinity; }
-  int joined() const { return form == PlanesJob::Form::folded ? 1 : outputs; }
-  DType product_dtype() const {
-    return form == PlanesJob::Form::residues ? DType::uint8 : DType::int32;
-  }
+  int joined() const { return form == PlaneForm::folded ? 1 : outputs; }
+  DType product_dtype() const { return form == PlaneForm::residues ? DType::uint8 : DType::int32; }
   bool has_offsets() const { return a_code.offset != 0 || b_code.offset != 0; }
-};
+  /// The planes that make one of the outputs.
+  Diagonal planes_of(int output) const {
+    return scheme == Scheme::digits ? Diagonal::of(output, a_planes, b_planes)
+                                    : Diagonal{output, output, 1};
+  }
 
-/// How wide the sums of an integer product must be.
-struct Sums {
-  bool checked;
-  int words;
-  int direct_words;  ///< 0 where 32 bits do
-  int useful_bytes;  ///< that reach the result
+  /// What its kernel is given for a tile, except the pairs of planes.
+  MultiplyJob job(const ProductTask& task, const ConstMatrix& a, const ConstMatrix& b,
+                  const Epilogue& epilogue, const Batch& batch) const;
 };
-
-Sums sums_for(const Range& a, const Range& b, int64_t k, DType out, bool wraps,
-              bool is_partial = false);
 
 /// One scheme, or by default the cheapest, for integers within these ranges.
 ProductPlan plan_integers(const ProductTask& task, const Range& a, const Range& b,

@@ -5,6 +5,8 @@
 #include <breakeven/errors.hpp>
 #include <nlohmann/json.hpp>
 #include "core/embed.hpp"
+#include "cpu/kernels.hpp"
+#include "cuda/products.hpp"
 
 BE_EMBED(h100_profile, "profiles/h100.json")
 
@@ -59,8 +61,9 @@ Owner read(const Json& json, const std::array<Field<Owner>, Count>& fields) {
 
 Rates read_rates(const Json& side, const char* units, bool is_gpu) {
   Rates rates = read(side.at("rates"), rate_fields);
-  rates.is_gpu = is_gpu;
-  rates.fuses_planes = is_gpu && side.value("fuses_planes", false);
+  rates.architecture = &cpu::architecture();
+  if (is_gpu)
+    rates.architecture = side.value("fuses_planes", false) ? &cuda::hopper() : &cuda::any_gpu();
   rates.units = side.at(units);
   if (rates.units < 1) throw ValueError(fmt::format("its '{}' cannot be {}", units, rates.units));
   return rates;
@@ -96,7 +99,7 @@ std::string to_json(const Profile& profile) {
     json["gpus"].push_back({{"name", gpu.name},
                             {"multiprocessors", gpu.measured.rates.units},
                             {"memory_bytes", gpu.memory_bytes},
-                            {"fuses_planes", gpu.measured.rates.fuses_planes},
+                            {"fuses_planes", gpu.measured.rates.architecture == &cuda::hopper()},
                             {"rates", tree(gpu.measured.rates, rate_fields)},
                             {"link", tree(gpu.measured.link, link_fields)}});
   }

@@ -32,7 +32,7 @@ std::string cell_of(const Json& value) {
 
 }  // namespace
 
-std::string to_csv(const measure::Report& report) {
+std::string to_csv(const Report& report) {
   const Json document = Json::parse(to_json(report));
   std::vector<Json> rows;
   Json columns = Json::object();

@@ -11,17 +11,13 @@ namespace breakeven::report {
 namespace {
 
 using measure::describe;
-using measure::Group;
-using measure::Rank;
-using measure::Record;
-using measure::Scope;
 
 std::string percent(double share) {
   return fmt::format("{:.{}f}%", 100 * share, share < 0.0995 ? 1 : 0);
 }
 
 std::string interval_of(const Record& record) {
-  const measure::Estimate& seconds = record.seconds;
+  const Estimate& seconds = record.seconds;
   if (record.predicted) return "predicted";
   if (seconds.samples == 1) return "one run";
   const double reach = greater(seconds.high - seconds.median, seconds.median - seconds.low);
@@ -66,10 +62,12 @@ Row row_of(Row names, const Record& record, const auto& details) {
 }
 
 Table variants_table(const Group& group) {
-  Table table{group.title, "llrrrrl", {{"", "", "median", "95%", "warm", "rate", "of ceiling"}}};
+  Table table{
+      group.title, "llrrrrll", {{"", "", "median", "95%", "warm", "rate", "of ceiling", ""}}};
   for (const Record& record : group.records) {
     table.rows.push_back(row_of({record.variant, describe(record.scope)}, record, [&] {
-      return Row{time_or_nothing(record.warm.median), rate_of(record), ceiling_of(record)};
+      return Row{time_or_nothing(record.warm.median), rate_of(record), ceiling_of(record),
+                 rank_of(record)};
     }));
   }
   return table;
@@ -154,13 +152,13 @@ Table streams_table(const Group& group) {
 
 }  // namespace
 
-std::string heading_of(const measure::Section& section) {
+std::string heading_of(const Section& section) {
   return section.experiment == 0
              ? section.title
              : fmt::format("Experiment {}. {}", section.experiment, section.title);
 }
 
-std::vector<Table> tables_of(const measure::Section& section) {
+std::vector<Table> tables_of(const Section& section) {
   std::vector<Table> tables = {{"Assumed", "ll", {{}}}};
   for (const auto& [name, meaning] : section.assumptions) tables[0].rows.push_back({name, meaning});
   for (const Group& group : section.groups) {
@@ -179,7 +177,7 @@ std::vector<Table> tables_of(const measure::Section& section) {
         {measure::format_ratio(ratio),
          includes + (is_too_close ? ": too close to call" : "") + mark(predicted)});
   Table break_evens{"The size from which the GPU wins", "ll", {{}}};
-  for (const measure::BreakEven& each : section.break_evens)
+  for (const BreakEven& each : section.break_evens)
     break_evens.rows.push_back({describe(each.scope), each.text + mark(each.predicted)});
   tables.insert(tables.end(), {speed_ups, break_evens});
   if (!section.launch_line.empty())
@@ -188,7 +186,7 @@ std::vector<Table> tables_of(const measure::Section& section) {
   return tables;
 }
 
-std::vector<std::string> preamble_of(const measure::Report& report) {
+std::vector<std::string> preamble_of(const Report& report) {
   if (report.is_listing) return {};
   const CpuInfo& cpu = report.machine.cpu;
   std::vector<std::string> lines = {

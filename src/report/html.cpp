@@ -31,9 +31,9 @@ json tree(const Table& table) {
   return {{"title", table.title}, {"rows", rows}};
 }
 
-json tree(const measure::Report& report) {
+json tree(const Report& report) {
   json sections = json::array();
-  for (const measure::Section& section : report.sections) {
+  for (const Section& section : report.sections) {
     json tables = json::array();
     for (const Table& table : tables_of(section)) tables.push_back(tree(table));
     sections.push_back({{"heading", heading_of(section)},
@@ -54,7 +54,7 @@ std::string render(std::string_view text, const json& data) {
 
 }  // namespace
 
-std::string to_html(const measure::Report& report) {
+std::string to_html(const Report& report) {
   // The records travel in an attribute, where the template's escaping keeps them text.
   json data = tree(report);
   data["json"] = json::parse(to_json(report)).dump();
@@ -64,7 +64,7 @@ std::string to_html(const measure::Report& report) {
   return page;
 }
 
-std::string to_html_tables(const measure::Report& report) {
+std::string to_html_tables(const Report& report) {
   return render(
       R"({% for line in preamble %}<p>{{ line }}</p>{% endfor %}{% for section in sections %})"
       R"(<h4>{{ section.heading }}</h4>{% include "tables" %}<p><b>{{ section.verdict }}</b></p>{% endfor %})",

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "measure/records.hpp"
+#include <breakeven/report.hpp>
 
 namespace breakeven::report {
 
 /// One page with its charts, which needs no network.
-std::string to_html(const measure::Report& report);
+std::string to_html(const Report& report);
 
 /// Only the tables and verdicts, for a notebook.
-std::string to_html_tables(const measure::Report& report);
+std::string to_html_tables(const Report& report);
 
 }  // namespace breakeven::report

@@ -56,7 +56,8 @@ Json tree(const Explanation& explanation) {
           {"scheme_reason", explanation.scheme_reason},
           {"int8_products", explanation.int8_products},
           {"tiles", explanation.tiles},
-          {"scratch_bytes", explanation.scratch_bytes}};
+          {"scratch_bytes", explanation.scratch_bytes},
+          {"kernels", explanation.kernels}};
 }
 
 template <class Number>
@@ -64,19 +65,19 @@ Json unless_zero(Number value) {
   return value != 0 ? Json(value) : Json();
 }
 
-const char* name_of(measure::Scope scope) {
+const char* name_of(Scope scope) {
   constexpr std::array names = {"one_core", "all_cores", "launch",  "kernel",
                                 "resident", "pinned",    "ordinary"};
   return names[static_cast<int>(scope)];
 }
 
-Json tree(const measure::Estimate& seconds) {
+Json tree(const Estimate& seconds) {
   return {{"median", unless_zero(seconds.median)}, {"low", unless_zero(seconds.low)},
           {"high", unless_zero(seconds.high)},     {"samples", seconds.samples},
           {"disturbed", seconds.disturbed},        {"throttled", seconds.throttled}};
 }
 
-Json tree(const measure::Launch& launch) {
+Json tree(const Launch& launch) {
   Json parameters = Json::object();
   for (const auto& [name, value] : launch.parameters) parameters[name] = value;
   return {{"block", launch.block},
@@ -88,7 +89,7 @@ Json tree(const measure::Launch& launch) {
           {"occupancy", launch.occupancy}};
 }
 
-Json tree(const measure::Record& record) {
+Json tree(const Record& record, bool is_ranked) {
   Json result = {{"op", record.op},
                  {"dtype", name_of(record.dtype)},
                  {"shape", std::vector(record.shape.begin(), record.shape.end())},
@@ -117,13 +118,13 @@ Json tree(const measure::Record& record) {
   if (record.streams > 0)
     result.update(
         {{"streams", record.streams}, {"wait", record.wait}, {"cpu_share", record.cpu_share}});
-  if (record.launch || record.streams > 0)
+  if (record.launch || record.streams > 0 || is_ranked)
     result["rank"] =
         std::array{"slower", "tied", "best", "unverified"}[static_cast<int>(record.rank)];
   return result;
 }
 
-Json tree(const measure::Section& section) {
+Json tree(const Section& section) {
   Json fields = {{"experiment", unless_zero(section.experiment)},
                  {"title", section.title},
                  {"verdict", section.verdict},
@@ -174,16 +175,16 @@ std::string to_json(const Explanation& explanation) {
   return document({{"explanation", tree(explanation)}});
 }
 
-std::string to_json(const measure::Report& report, const Explanation* explanation) {
+std::string to_json(const Report& report, const Explanation* explanation) {
   Json fields = {{"machine", report.is_listing ? Json() : tree(report.machine)},
                  {"results", Json::array()},
                  {"sections", Json::array()},
                  {"no_gpu_reason", or_null(report.no_gpu_reason)},
                  {"predicted_gpu", or_null(report.predicted_gpu)}};
-  for (const measure::Section& section : report.sections) {
-    for (const measure::Group& group : section.groups) {
-      for (const measure::Record& record : group.records) {
-        Json result = tree(record);
+  for (const Section& section : report.sections) {
+    for (const Group& group : section.groups) {
+      for (const Record& record : group.records) {
+        Json result = tree(record, group.kind == Group::Kind::versions);
         result.update({{"section", fields["sections"].size()}, {"table", group.title}});
         fields["results"].push_back(result);
       }

@@ -3,7 +3,7 @@
 
 #include <breakeven/options.hpp>
 
-#include "measure/records.hpp"
+#include <breakeven/report.hpp>
 
 namespace breakeven::report {
 
@@ -12,6 +12,6 @@ constexpr int json_schema = 1;
 
 std::string to_json(const Machine& machine);
 std::string to_json(const Explanation& explanation);
-std::string to_json(const measure::Report& report, const Explanation* explanation = nullptr);
+std::string to_json(const Report& report, const Explanation* explanation = nullptr);
 
 }  // namespace breakeven::report

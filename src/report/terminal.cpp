@@ -93,6 +93,8 @@ std::string to_text(const Explanation& explanation) {
   if (!predictions.empty())
     rows.push_back({"", fmt::format("predicted: {}", fmt::join(predictions, ", "))});
   if (!explanation.rates.empty()) rows.push_back({"rates", explanation.rates});
+  if (!explanation.kernels.empty())
+    rows.push_back({"kernel", fmt::format("{}", fmt::join(explanation.kernels, "; "))});
   if (explanation.scheme.empty()) return format_table(rows, "ll", "");
 
   rows.push_back({"scheme", explanation.scheme});
@@ -110,18 +112,18 @@ std::string to_text(const Explanation& explanation) {
   return format_table(rows, "ll", "");
 }
 
-std::string to_text(const measure::Report& report, bool in_colour) {
+std::string to_text(const Report& report, bool in_colour) {
   const auto styled = [&](const std::string& words, fmt::text_style style) {
     return fmt::format(in_colour ? style : fmt::text_style(), "{}", wrap(words)) + "\n";
   };
-  const auto verdict_of = [&](const measure::Section& section) {
+  const auto verdict_of = [&](const Section& section) {
     return styled(section.verdict,
                   fmt::emphasis::bold | fg(section.has_failed ? fmt::terminal_color::red
                                                               : fmt::terminal_color::green));
   };
   std::string text;
   for (const std::string& line : preamble_of(report)) text += styled(line, {});
-  for (const measure::Section& section : report.sections) {
+  for (const Section& section : report.sections) {
     text += (text.empty() ? "" : "\n") + styled(heading_of(section), fmt::emphasis::bold);
     for (Table& table : tables_of(section)) {
       if (table.rows[0].empty()) table.rows.erase(table.rows.begin());
@@ -133,7 +135,7 @@ std::string to_text(const measure::Report& report, bool in_colour) {
   }
   if (report.is_listing || report.sections.size() < 2) return text;
   text += "\n" + styled("The verdicts", fmt::emphasis::bold);
-  for (const measure::Section& section : report.sections)
+  for (const Section& section : report.sections)
     text += styled(heading_of(section), fg(fmt::terminal_color::cyan)) + verdict_of(section);
   return text;
 }

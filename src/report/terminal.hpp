@@ -3,7 +3,7 @@
 
 #include <breakeven/options.hpp>
 
-#include "measure/records.hpp"
+#include <breakeven/report.hpp>
 #include "plan/profile.hpp"
 
 namespace breakeven::report {
@@ -11,7 +11,7 @@ namespace breakeven::report {
 std::string to_text(const Machine& machine);
 std::string to_text(const Explanation& explanation);
 std::string to_text(const Profile& profile);
-std::string to_text(const measure::Report& report, bool in_colour);
+std::string to_text(const Report& report, bool in_colour);
 
 /// Whether a matrix would flood a terminal.
 bool is_large(const ConstView& matrix);

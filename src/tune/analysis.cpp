@@ -8,7 +8,7 @@
 #include "core/units.hpp"
 #include "tune/cpu_twin.hpp"
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 namespace {
 
 /// A value of a parameter may not compile while others do. Where none of the first few does, the
@@ -39,7 +39,7 @@ bool is_constant(const Formulas& extents) {
 
 }  // namespace
 
-Analysis::Analysis(const Request& request, Program& program, int multiprocessors)
+Analysis::Analysis(const KernelFile& request, Program& program, int multiprocessors)
     : request_(request),
       program_(program),
       first_(first_that_compiles(program)),
@@ -226,7 +226,7 @@ std::vector<double> Analysis::coordinates(const Candidate& candidate) const {
 }
 
 size_t Analysis::fingerprint() {
-  const Request& flags = request_;
+  const KernelFile& flags = request_;
   std::string text =
       fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", build_.fingerprint,
                   plan().cpu.name.empty() ? 0 : program_.cpu_build().fingerprint, flags.kernel,
@@ -241,7 +241,7 @@ size_t Analysis::fingerprint() {
   return std::hash<std::string>()(text);
 }
 
-void Analysis::describe(measure::Section& section) {
+void Analysis::describe(Section& section) {
   const Function& function = program_.function();
   const Shape& shape = shapes_.at(&build_);
   const int dimensions = dimensions_of(build_.kernel);
@@ -267,7 +267,7 @@ void Analysis::describe(measure::Section& section) {
   for (const Argument& argument : plan().arguments) {
     if (!argument.expected_file.empty()) references.push_back("your values for " + argument.name);
   }
-  if (!plan().cpu.name.empty()) references.push_back(tune::describe(plan().cpu, plan()));
+  if (!plan().cpu.name.empty()) references.push_back(tuning::describe(plan().cpu, plan()));
   rows.emplace_back("reference", references.empty()
                                      ? "agreement among the settings"
                                      : fmt::format("{}", fmt::join(references, " and ")));
@@ -278,4 +278,4 @@ void Analysis::describe(measure::Section& section) {
   std::ranges::move(program_.notes(), std::back_inserter(section.notes));
 }
 
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

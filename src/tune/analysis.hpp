@@ -2,9 +2,9 @@
 #pragma once
 
 #include "tune/arguments.hpp"
-#include "tune/program.hpp"
+#include "tune/source/program.hpp"
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 
 /// A setting whose kernel may not have been compiled yet.
 struct Candidate {
@@ -16,14 +16,14 @@ struct Candidate {
 class Analysis {
  public:
   /// `multiprocessors` sizes the grids of a grid-stride loop.
-  Analysis(const Request& request, Program& program, int multiprocessors);
+  Analysis(const KernelFile& request, Program& program, int multiprocessors);
 
   const Plan& plan() const { return arguments_.plan; }
   const std::vector<std::string>& doubts() const { return doubts_; }
   bool is_guarded() const { return shapes_.at(&build_).is_guarded; }
 
   /// Sets the section's assumptions, and adds notes.
-  void describe(measure::Section& section);
+  void describe(Section& section);
 
   /// The likeliest first.
   std::vector<Candidate> candidates() const;
@@ -59,7 +59,7 @@ class Analysis {
   Formulas grid_of(size_t choice, const Shape& shape) const;
   void add_dividing_blocks();
 
-  const Request& request_;
+  const KernelFile& request_;
   Program& program_;
   size_t first_ = 0;  ///< the first combination that compiles
   const Compiled& build_;
@@ -71,4 +71,4 @@ class Analysis {
   std::vector<std::string> doubts_;
 };
 
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

@@ -14,7 +14,7 @@
 #include "io/numbers.hpp"
 #include "ops/arrays.hpp"
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 namespace {
 
 bool is_size_like(const std::string& name) {
@@ -36,7 +36,7 @@ bool follows_launch(const std::string& formula) {
 
 }  // namespace
 
-Arguments::Arguments(const Request& request, const Function& function, const Compiled& compiled,
+Arguments::Arguments(const KernelFile& request, const Function& function, const Compiled& compiled,
                      const std::string& folder)
     : plan{.kernel = function.name,
            .tolerance = request.tolerance.value_or(0),
@@ -153,7 +153,8 @@ void Arguments::give(size_t parameter, const ConstView& values) {
       throw TypeError(fmt::format("{} is a number, and cannot take an array", argument.name));
     argument.value = io::format_element(values, {});
     if (is_size_like(argument.name) && !is_float(argument.dtype)) {
-      plan.sizes.emplace_back(argument.name, measure::parse_count(argument.value));
+      plan.sizes.emplace_back(argument.name,
+                              Size::parse(argument.name + "=" + argument.value).extents[0]);
       argument.value = argument.name;
     }
     return;
@@ -201,7 +202,7 @@ void Arguments::bind_positional_sizes(const std::vector<std::string>& names) {
 }
 
 void Arguments::bind_sizes() {
-  const measure::Size& size = request_.size;
+  const Size& size = request_.size;
   for (size_t i = 0; i < size.names.size(); ++i) {
     std::string name = size.names[i];
     for (Argument& argument : plan.arguments) {
@@ -402,4 +403,4 @@ std::string Arguments::describe(size_t parameter) const {
   return text;
 }
 
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

@@ -1,17 +1,17 @@
 // Gives each parameter of a kernel a value, from what the user says and from its code.
 #pragma once
 
-#include "tune/compiler.hpp"
-#include "tune/footprint.hpp"
-#include "tune/request.hpp"
+#include <breakeven/questions.hpp>
+#include "tune/ptx/footprint.hpp"
+#include "tune/source/compiler.hpp"
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 
 /// A plan in the making. Nothing that is ambiguous is guessed: it becomes a doubt.
 class Arguments {
  public:
   /// Reads --size, --arg and --expect. Data goes into files in `folder`.
-  Arguments(const Request& request, const Function& function, const Compiled& compiled,
+  Arguments(const KernelFile& request, const Function& function, const Compiled& compiled,
             const std::string& folder);
 
   /// Sets the lengths and directions that are still open, and then the sizes.
@@ -38,7 +38,7 @@ class Arguments {
   size_t find(std::string_view name) const;
   bool is_open_integer(size_t parameter) const;
 
-  const Request& request_;
+  const KernelFile& request_;
   const Function& function_;
   const Compiled& compiled_;
   std::vector<std::string> doubts_;
@@ -47,4 +47,4 @@ class Arguments {
   std::set<size_t> filled_;
 };
 
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

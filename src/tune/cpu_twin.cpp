@@ -6,9 +6,9 @@
 #include <regex>
 
 #include "core/text.hpp"
-#include "tune/footprint.hpp"
+#include "tune/ptx/footprint.hpp"
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 namespace {
 
 /// Without what says on which side it lives.
@@ -106,4 +106,4 @@ std::string describe(const CpuCall& call, const Plan& plan) {
       call.name, fmt::join(names, ", "));
 }
 
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

@@ -12,7 +12,7 @@
 #include <algorithm>
 #include "core/text.hpp"
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 namespace {
 
 constexpr size_t max_length = 1000;
@@ -266,4 +266,4 @@ std::set<std::string> names_in(std::string_view expression) {
   return std::move(parser.names);
 }
 
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 
 using Variables = std::map<std::string, double, std::less<>>;
 
@@ -20,4 +20,4 @@ std::int64_t evaluate_count(std::string_view expression, const Variables& variab
 /// The variables that it reads.
 std::set<std::string> names_in(std::string_view expression);
 
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

@@ -7,7 +7,7 @@
 
 #include "numeric/range.hpp"
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 
 Variables variables_of(const Sizes& sizes, const Parameters& parameters) {
   Variables variables(sizes.begin(), sizes.end());
@@ -62,4 +62,4 @@ uint64_t bits_of(const std::string& name, const std::string& formula, DType dtyp
   return static_cast<uint64_t>(value);
 }
 
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

@@ -7,7 +7,7 @@
 #include "cuda/instruments.hpp"
 #include "tune/expression.hpp"
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 
 using Sizes = std::vector<std::pair<std::string, int64_t>>;
 using Parameters = std::vector<std::pair<std::string, std::string>>;
@@ -89,4 +89,4 @@ struct Binding {
 uint64_t bits_of(const std::string& name, const std::string& formula, DType dtype,
                  const Variables& variables);
 
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

@@ -1,6 +1,6 @@
 #include "core/cgroup.hpp"
 #include "core/files.hpp"
-#include "plan/rates.hpp"
+#include "plan/estimates.hpp"
 #include "support.hpp"
 
 namespace breakeven {

@@ -1,7 +1,6 @@
-#include "ops/matmul.hpp"
-
 #include <random>
 
+#include "hardware/steering.hpp"
 #include "support.hpp"
 
 namespace breakeven {
@@ -15,7 +14,7 @@ TEST_P(Matmul, MultipliesViewsOfTheCallersMemory) {
   const std::vector<int> b = {7, 8, 9, 10, 11, 12};
   std::vector<int> c(4);
   matmul(view(a.data(), {2, 3}), view(b.data(), {3, 2}), view(c.data(), {2, 2}),
-         {.device = GetParam()});
+         {.device = device()});
   EXPECT_THAT(c, ElementsAre(58, 64, 139, 154));
 }
 
@@ -23,7 +22,7 @@ TEST_P(Matmul, LeavesTheResultWhereTheOperandsLie) {
   const Array a = resident<int>({175702, 173294}, {2});
   EXPECT_THAT([&] { matmul(a, a); }, fails_with<OverflowError>("60902003240"));
   const Array wide = matmul(a, a, {.dtype = DType::int64});
-  EXPECT_EQ(wide.view().location, GetParam());
+  EXPECT_EQ(wide.view().location, device());
   EXPECT_THAT(values_of<int64_t>(wide), ElementsAre(60902003240));
 }
 
@@ -43,14 +42,17 @@ TEST_P(Matmul, EverySchemeAgreesWithATextbookLoop) {
     for (int64_t i = 0; i < m * n; ++i) {
       for (int64_t p = 0; p < k; ++p) expected[i] += a[i / n * k + p] * b[p * n + i % n];
     }
-    for (const Scheme scheme : integer_schemes) {
-      const Array c({m, n}, DType::int64, GetParam());
-      matmul(resident(a, {m, k}), resident(b, {k, n}), c, {}, {scheme, 200 * kibibyte});
-      ASSERT_EQ(values_of<int64_t>(c), expected) << name_of(scheme) << ", trial " << trial;
+    Explanation ran;
+    for (const char* scheme : {"direct", "float64", "digits", "residues"}) {
+      const Steered steered({.scheme = scheme, .scratch_limit = 200 * kibibyte});
+      const Array c = matmul(resident(a, {m, k}), resident(b, {k, n}), {.explanation = &ran});
+      ASSERT_EQ(values_of<int64_t>(c), expected) << scheme << ", trial " << trial;
+      ASSERT_EQ(ran.scheme, scheme);
     }
-    const Array c({m, n}, DType::float64, GetParam());
-    matmul(resident(a, {m, k}), resident(b, {k, n}), c, {.dtype = DType::float64},
-           {Scheme::residues});
+    const Steered steered({.scheme = "residues"});
+    const Array c = matmul(resident(a, {m, k}), resident(b, {k, n}),
+                           {.dtype = DType::float64, .explanation = &ran});
+    ASSERT_EQ(ran.scheme, "residues");
     ASSERT_EQ(values_of<double>(c), std::vector<double>(expected.begin(), expected.end()));
   }
 }

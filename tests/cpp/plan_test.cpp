@@ -2,8 +2,8 @@
 
 #include "cuda/requirements.hpp"
 #include "plan/device_choice.hpp"
-#include "plan/halving.hpp"
 #include "plan/product_cost.hpp"
+#include "plan/strassen_plan.hpp"
 #include "support.hpp"
 
 namespace breakeven {
@@ -59,20 +59,20 @@ TEST(Planner, LeavesThinProductsOfBytesWholeOnACpu) {
   }
 }
 
-TEST(Planner, SlicesDeepProductsOfFewLinesForTheInt8Engine) {
+TEST(Planner, TakesSplitKForDeepProductsOfFewLines) {
   const auto plan = [](const Extents& size, std::optional<Scheme> scheme) {
     return plan_integers(task_for(size, DType::int64, h100()), {0, 99}, {0, 99}, scheme);
   };
   EXPECT_EQ(plan({100, 100000, 100}, std::nullopt).scheme, Scheme::digits);
-  EXPECT_EQ(plan({100, 100000, 100}, Scheme::residues).form, PlanesJob::Form::sums);
-  EXPECT_EQ(plan({4000, 100000, 4000}, Scheme::residues).form, PlanesJob::Form::residues);
+  EXPECT_EQ(plan({100, 100000, 100}, Scheme::residues).form, PlaneForm::sums);
+  EXPECT_EQ(plan({4000, 100000, 4000}, Scheme::residues).form, PlaneForm::residues);
 }
 
 TEST(Planner, TakesStrassensStepOnlyForLargeProductsThatWrap) {
   const auto steps = [](int64_t n, const Rates& rates, const Range& range, bool wraps = true) {
     ProductTask task = task_for({n, n, n}, DType::int32, rates, wraps);
     task.out_suits_planes = true;
-    return plan_halving(task, plan_integers(task, range, range)).steps;
+    return plan_strassen(task, plan_integers(task, range, range)).steps;
   };
   const Range whole = range_of(DType::int32);
   EXPECT_EQ(steps(8192, h100(), whole), 0);

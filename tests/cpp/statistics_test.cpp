@@ -1,8 +1,8 @@
 #include <numeric>
 #include <random>
 
+#include <breakeven/questions.hpp>
 #include "measure/break_even.hpp"
-#include "measure/size.hpp"
 #include "measure/trials.hpp"
 #include "support.hpp"
 

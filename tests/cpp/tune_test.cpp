@@ -2,14 +2,14 @@
 
 #include "core/files.hpp"
 #include "support.hpp"
-#include "tune/journal.hpp"
-#include "tune/outputs.hpp"
-#include "tune/search.hpp"
-#include "tune/source.hpp"
-#include "tune/source_file.hpp"
-#include "tune/space.hpp"
+#include "tune/search/journal.hpp"
+#include "tune/search/search.hpp"
+#include "tune/search/space.hpp"
+#include "tune/source/source.hpp"
+#include "tune/source/source_file.hpp"
+#include "tune/worker/outputs.hpp"
 
-namespace breakeven::tune {
+namespace breakeven::tuning {
 namespace {
 
 using testing::ElementsAre;
@@ -92,7 +92,7 @@ TEST(Search, FindsANarrowValleyFarSoonerThanChance) {
 TEST(Journals, KeepWhatWasFoundAndSkipDamage) {
   const TemporaryFolder cache;
   setenv("XDG_CACHE_HOME", cache.path().c_str(), 1);
-  Journal("a").add(7, {{.fault = "it crashed", .launch = measure::Launch{.block = {8, 4, 1}}}, 2});
+  Journal("a").add(7, {{.fault = "it crashed", .launch = Launch{.block = {8, 4, 1}}}, 2});
   const std::filesystem::path path =
       *std::filesystem::directory_iterator(cache.path() / "breakeven/tuning");
   std::ofstream(path, std::ios::app)
@@ -124,4 +124,4 @@ TEST(Outputs, FloatsMayDifferByRoundingAlone) {
 }
 
 }  // namespace
-}  // namespace breakeven::tune
+}  // namespace breakeven::tuning

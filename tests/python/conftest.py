@@ -7,6 +7,7 @@ from pathlib import Path
 import breakeven as be
 import numpy as np
 import pytest
+import stand_in_hardware
 from hypothesis import HealthCheck, settings
 from support import laid_out
 
@@ -26,6 +27,18 @@ def _own_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
+def pytest_generate_tests(metafunc):
+    """`device` is each side. A test marked `simulated` also gets a GPU in host memory."""
+    simulated = ["simulated"] if metafunc.definition.get_closest_marker("simulated") else []
+    if metafunc.definition.get_closest_marker("large") or "place" in metafunc.fixturenames:
+        simulated = []
+    given = [mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")]
+    if "side" in metafunc.fixturenames and ("side", "kernel") not in given:
+        metafunc.parametrize("side", ["cpu", *simulated, "gpu"])
+    if "any_gpu" in metafunc.fixturenames:
+        metafunc.parametrize("any_gpu", ["simulated", "gpu"], indirect=True)
+
+
 @pytest.fixture(scope="session")
 def gpu():
     if reason := be.devices().no_gpu_reason:
@@ -35,9 +48,21 @@ def gpu():
     return "gpu"
 
 
-@pytest.fixture(scope="session", params=["cpu", "gpu"])
-def device(request):
-    return request.getfixturevalue("gpu") if request.param == "gpu" else "cpu"
+@pytest.fixture
+def simulated():
+    stand_in_hardware.simulate(True)
+    yield "gpu"
+    stand_in_hardware.simulate(False)
+
+
+@pytest.fixture
+def any_gpu(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def device(side, request):
+    return side if side == "cpu" else request.getfixturevalue(side)
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,8 @@ from support import (
     wrapped,
 )
 
+pytestmark = pytest.mark.simulated
+
 dtypes, layouts, seeds = st.sampled_from(DTYPES), st.sampled_from(LAYOUTS), st.integers(0, 2**32)
 shapes = hnp.mutually_broadcastable_shapes(num_shapes=2, min_side=0, max_dims=4, max_side=9)
 
@@ -199,6 +201,7 @@ def test_refusals(call, error, message):
         call()
 
 
+@pytest.mark.large
 def test_more_than_2_to_the_31_elements(device):
     a = np.zeros(2**31 + 70, "i1")
     a[-3] = 126

@@ -36,7 +36,7 @@ def test_explain_shows_both_predictions(operation):
     assert run_python(script) == "900.0\n"
 
 
-def test_a_large_product_goes_to_a_started_gpu(gpu):
+def test_a_large_product_goes_to_a_started_gpu(any_gpu):
     a = np.ones((6000, 6000), "f4")
     be.sum(a[0], device="gpu")
     why = be.explain("matmul", a, a)

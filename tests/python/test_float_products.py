@@ -3,17 +3,17 @@
 import breakeven as be
 import numpy as np
 import pytest
-from breakeven._core import _overruled_matmul
 from float_families import FAMILIES, Reference, make
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stand_in_hardware import steered_matmul
 from support import FLOATS, LAYOUTS, assert_same, laid_out
 
 pytestmark = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 
 
 def emulate(a, b, device, **keywords):
-    return _overruled_matmul(a, b, device=device, scheme="residues", **keywords)
+    return steered_matmul(a, b, device=device, scheme="residues", **keywords)
 
 
 def check(a, b, device, **keywords):
@@ -74,7 +74,7 @@ def test_the_checks_fail_without_the_guard(device, rng, dtype, family):
     a, b = make(family, rng, (64, 1000, 64), dtype)
     check(a, b, device)
     with pytest.raises(AssertionError):
-        check(a, b, device, guard=False)
+        check(a, b, "cpu", guard=False)
 
 
 @settings(max_examples=150)
@@ -86,6 +86,7 @@ def test_the_checks_fail_without_the_guard(device, rng, dtype, family):
     density=st.sampled_from([1, 0.95, 0.7, 0.2]),
     layouts=st.tuples(*[st.sampled_from(LAYOUTS)] * 3),
 )
+@pytest.mark.simulated
 def test_the_proved_bound_on_any_mixture(
     device, dtype, seed, shape, spread, bits, density, layouts
 ):
@@ -157,6 +158,7 @@ def test_nan_and_infinity_go_to_the_native_routine(device, rng, dtype, special, 
     assert np.count_nonzero(~np.isfinite(result)) == 70
 
 
+@pytest.mark.simulated
 def test_bits_repeat_whatever_the_tiles(device, rng, dtype):
     a, b = make("normal", rng, (100, 3000, 90), dtype)
     whole, _ = emulate(a, b, device)
@@ -179,11 +181,12 @@ def test_operands_of_other_types_are_cast_first(device, rng, dtype):
 @pytest.mark.parametrize(
     "shape", [(1, 900, 1), (70, 900, 1), (1, 900, 70), (70, 1, 70), (70, 900, 80)]
 )
+@pytest.mark.simulated
 def test_the_native_routine_on_any_layout_and_in_tiles(device, rng, dtype, layout, shape):
     a, b = (laid_out(x, layout) for x in make("whole numbers", rng, shape, dtype))
     for limit in (None, 80_000):
         out = laid_out(np.full(shape[::2], np.nan, dtype), layout)
-        _overruled_matmul(a, b, out=out, device=device, scheme="native", scratch_limit=limit)
+        steered_matmul(a, b, out=out, device=device, scheme="native", scratch_limit=limit)
         assert_same(out, a @ b)
 
 
@@ -192,7 +195,7 @@ def test_the_planner_takes_the_engine_where_it_wins(cupy, dtype):
     a, b = (generator.standard_normal((8192, 8192), dtype=dtype) for _ in range(2))
     assert be.explain("matmul", a[:200, :200], b[:200, :200]).scheme == "native"
     assert be.explain("matmul", a, b, method="native").scheme == "native"
-    result, explanation = _overruled_matmul(a, b)
+    result, explanation = steered_matmul(a, b)
     assert explanation.scheme == "residues"
     rows, cols = slice(0, None, 511), slice(3, None, 389)
     assert Reference(a[rows].get(), b[:, cols].get()).error(result[rows, cols].get()) <= 4

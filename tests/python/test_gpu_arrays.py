@@ -3,7 +3,7 @@
 import breakeven as be
 import numpy as np
 import pytest
-from breakeven._core import _overruled_matmul
+from stand_in_hardware import steered_matmul
 from support import DTYPES, assert_same, integers, run_python
 
 
@@ -89,7 +89,7 @@ def test_strided_views_on_the_gpu(cupy, rng, scheme, device):
         whole, expected = cupy.zeros((300, 300), "i4"), np.zeros((300, 300), "i4")
         target(expected)[...] = first(room) @ second(room)
         on_gpu = cupy.asarray(room)
-        _overruled_matmul(
+        steered_matmul(
             first(on_gpu), second(on_gpu), out=target(whole), scheme=scheme, device=device
         )
         assert_same(whole.get(), expected)
@@ -127,8 +127,8 @@ def test_large_shapes_against_cupy(cupy, shape, dtype, high):
 
     a, b = operand(m, k), operand(k, n)
     expected = a @ b
-    for scheme in (None, "digits", "residues"):
-        assert bool((_overruled_matmul(a, b, overflow="wrap", scheme=scheme)[0] == expected).all())
+    for scheme in ("", "digits", "residues"):
+        assert bool((steered_matmul(a, b, overflow="wrap", scheme=scheme)[0] == expected).all())
 
 
 @pytest.mark.parametrize("dtype", ["i4", "f4"])
@@ -139,7 +139,7 @@ def test_rows_more_than_2_to_the_31_bytes_apart(cupy, rng, dtype, k):
     far[:, :k] = cupy.asarray(values)
     ones = cupy.ones((k, 16), dtype)
     be.matmul(far[:, :k], ones, out=far[:, k : k + 16])
-    _overruled_matmul(far[:, :k], ones, out=out[:, :16], scheme="digits")
+    steered_matmul(far[:, :k], ones, out=out[:, :16], scheme="digits")
     assert (values.sum(axis=1) == far[:, k : k + 16].get().T).all()
     assert (values.sum(axis=1) == out[:, :16].get().T).all()
     assert bool((out[:, 16:] == 7).all())
@@ -174,13 +174,14 @@ def test_work_queued_on_a_torch_stream_comes_first(torch):
 def test_smaller_tiles_when_others_hold_the_memory(cupy):
     script = """
         import cupy, breakeven as be
+        from stand_in_hardware import steered_matmul
         a = cupy.random.default_rng(1).integers(0, 2**32, (4096, 8192), dtype="u4").view("i8")
         out = cupy.empty_like(a)
         expected = a @ a
         be.matmul(a[:999, :999], a[:999, :999], overflow="wrap")
         be.release_memory()
         hog = cupy.empty(cupy.cuda.runtime.memGetInfo()[0] - 600 * 2**20, "u1")
-        _, explanation = be._core._overruled_matmul(a, a, out=out, overflow="wrap")
+        _, explanation = steered_matmul(a, a, out=out, overflow="wrap")
         del hog
         print(explanation.tiles > 1, explanation.scratch_bytes < 600 * 2**20)
         print(bool((out == expected).all()))

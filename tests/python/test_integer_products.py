@@ -5,9 +5,9 @@ import re
 import breakeven as be
 import numpy as np
 import pytest
-from breakeven._core import _overruled_matmul
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stand_in_hardware import steered_matmul
 from support import (
     INTEGERS,
     LAYOUTS,
@@ -20,6 +20,8 @@ from support import (
     wrapped,
 )
 
+pytestmark = pytest.mark.simulated
+
 SCHEMES = ["direct", "float64", "digits", "residues"]
 
 
@@ -27,10 +29,10 @@ def check(a, b, dtype, exact, **keywords):
     """Checks both overflow modes against the exact product, and returns the last explanation."""
     if index := first_overflow(exact, dtype):
         with pytest.raises(OverflowError, match=re.escape(f"entry {index} is {exact[index]},")):
-            _overruled_matmul(a, b, dtype=dtype, **keywords)
+            steered_matmul(a, b, dtype=dtype, **keywords)
     else:
-        assert_same(_overruled_matmul(a, b, dtype=dtype, **keywords)[0], exact.astype(dtype))
-    result, explanation = _overruled_matmul(a, b, dtype=dtype, overflow="wrap", **keywords)
+        assert_same(steered_matmul(a, b, dtype=dtype, **keywords)[0], exact.astype(dtype))
+    result, explanation = steered_matmul(a, b, dtype=dtype, overflow="wrap", **keywords)
     assert_same(result, wrapped(exact, dtype))
     return explanation
 
@@ -80,7 +82,7 @@ def test_tiles_when_memory_is_short(device, rng, scheme, low, shape):
         assert explanation.scratch_bytes <= 130_000
 
 
-@pytest.mark.parametrize("scheme", [None, *SCHEMES])
+@pytest.mark.parametrize("scheme", ["", *SCHEMES])
 @pytest.mark.parametrize("value", [-128, 127, -32768])
 def test_inner_size_past_an_int32_accumulator(device, scheme, value):
     k = 2**18 + 77
@@ -96,7 +98,7 @@ def test_partial_sums_that_overflow_and_cancel(device, rng, scheme, k):
     other = integers(rng, (k, 2), "i8")
     a = np.hstack([half, -half, np.full((3, 1), 7)])
     b = np.vstack([other, other, np.full((1, 2), -6)])
-    result, _ = _overruled_matmul(a, b, dtype="i1", device=device, scheme=scheme)
+    result, _ = steered_matmul(a, b, dtype="i1", device=device, scheme=scheme)
     assert_same(result, np.full((3, 2), -42, "i1"))
 
 
@@ -121,7 +123,7 @@ def test_the_ends_of_each_type_fit_and_one_more_does_not(device, scheme, dtype):
             check(a, b, dtype, exact_product(a, b), device=device, scheme=scheme)
 
 
-@pytest.mark.parametrize("scheme", [None, "digits", "residues"])
+@pytest.mark.parametrize("scheme", ["", "digits", "residues"])
 @pytest.mark.parametrize(
     "shape", [(300, 1030, 272), (1, 5000, 700), (513, 2100, 1), (64, 20000, 64)]
 )
@@ -129,7 +131,7 @@ def test_int8_products_do_not_saturate_or_round(device, rng, scheme, shape):
     m, k, n = shape
     a = rng.choice(np.array([-128, 127, 126], "i1"), (m, k), p=[0.02, 0.9, 0.08])
     b = rng.choice(np.array([-128, 127, -127], "i1"), (k, n), p=[0.9, 0.02, 0.08])
-    result, _ = _overruled_matmul(a, b, dtype="i4", device=device, scheme=scheme)
+    result, _ = steered_matmul(a, b, dtype="i4", device=device, scheme=scheme)
     assert_same(result, (a.astype("f8") @ b.astype("f8")).astype("i4"))
 
 
@@ -157,13 +159,13 @@ def test_direct_kernels_on_every_kind_of_shape(device, rng, shape, layout, dtype
     assert_same(be.matmul(a, b, device=device, method="native"), a @ b)
 
 
-@pytest.mark.parametrize("scheme", [None, *SCHEMES])
+@pytest.mark.parametrize("scheme", ["", *SCHEMES])
 def test_bool_is_or_of_ands(device, rng, scheme):
     a, b = rng.random((40, 512)) < 0.05, rng.random((512, 50)) < 0.05
     a[0], b[:, 0] = True, True  # a count of 512, whose low byte is zero
     odd_bytes = (a.view("u1") * 6).view(bool)
-    assert_same(_overruled_matmul(odd_bytes, b, device=device, scheme=scheme)[0], a @ b)
-    counts, _ = _overruled_matmul(odd_bytes, b, dtype="i4", device=device, scheme=scheme)
+    assert_same(steered_matmul(odd_bytes, b, device=device, scheme=scheme)[0], a @ b)
+    counts, _ = steered_matmul(odd_bytes, b, dtype="i4", device=device, scheme=scheme)
     assert_same(counts, a.astype("i4") @ b)
 
 
@@ -173,7 +175,7 @@ def test_bool_is_or_of_ands(device, rng, scheme):
 )
 def test_offsets_keep_the_digits_few(device, rng, low, high, products):
     a, b = integers(rng, (64, 64), "i8", low, high), integers(rng, (64, 64), "i8", low, high)
-    result, explanation = _overruled_matmul(a, b, device=device, scheme="digits")
+    result, explanation = steered_matmul(a, b, device=device, scheme="digits")
     assert_same(result, a @ b)
     assert explanation.int8_products == products
 
@@ -184,6 +186,7 @@ def test_one_large_value_outside_the_sampled_corner(device, rng):
     assert_same(be.matmul(a, b, device=device), (a.astype("f8") @ b).astype("i4"))
 
 
+@pytest.mark.large
 def test_more_than_2_to_the_31_entries_in_the_result(device):
     n = 46341
     a = np.ones((n, 2), "i1")
@@ -193,6 +196,7 @@ def test_more_than_2_to_the_31_entries_in_the_result(device):
     assert (result[-1] == 6).all()
 
 
+@pytest.mark.large
 def test_more_than_2_to_the_31_entries_in_an_operand(device):
     a = np.ones((2**15 + 1, 2**16), "i1")
     a[-1, -1] = 100

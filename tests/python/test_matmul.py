@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from support import DTYPES, assert_same, integers
 
+pytestmark = pytest.mark.simulated
+
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u8", "f4"])
 def test_sizes_of_zero_and_one(device, dtype):

@@ -22,6 +22,8 @@ from support import (
     wrapped,
 )
 
+pytestmark = pytest.mark.simulated
+
 shapes = hnp.mutually_broadcastable_shapes(
     signature=np.matmul.signature, min_side=0, max_side=5, max_dims=3
 )

@@ -40,6 +40,7 @@ def rows(report):
 
 @pytest.mark.parametrize("operation", OPERATIONS)
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.simulated
 def test_every_variant_of_every_operation_is_right(device, operation, dtype):
     size = (37, 150, 21) if operation == "matmul" else (131, 77)
     report = be.compare(operation, size=size, dtype=dtype, device=device, budget=0.02)
@@ -57,6 +58,7 @@ def test_every_variant_of_every_operation_is_right(device, operation, dtype):
         )
 
 
+@pytest.mark.simulated
 def test_the_users_arrays_are_measured_and_left_alone(device, rng):
     a = rng.integers(0, 99, (60, 50), "i4").T[::-1]
     before = a.copy()
@@ -121,7 +123,7 @@ def test_a_slow_baseline_is_timed_on_a_part():
     assert (loop["predicted"], loop["verified"], loop["shape"]) == (True, True, [1500] * 3)
 
 
-def test_sizes_are_cut_to_the_free_memory(gpu, monkeypatch):
+def test_sizes_are_cut_to_the_free_memory(any_gpu, monkeypatch):
     monkeypatch.setenv("BREAKEVEN_GPU_MEMORY", "100M")
     report = be.compare("add", size=1e12, budget=0.1)
     assert "cut from 1,000,000,000,000 to" in repr(report)
@@ -163,7 +165,7 @@ def test_tune_ranks_every_setting(gpu, operation, size):
     )
 
 
-def test_streams_sweeps_counts_memory_and_waits(gpu):
+def test_streams_sweeps_counts_memory_and_waits(any_gpu):
     report = be.streams(size=1_000_003, streams=[1, 3, 7], budget=1)
     check_results(report.results)
     tried = {(r["streams"], r["includes"], r["wait"]) for r in report if "streams" in r}

@@ -25,6 +25,8 @@ from support import (
     wrapped,
 )
 
+pytestmark = pytest.mark.simulated
+
 layouts, seeds = st.sampled_from(LAYOUTS), st.integers(0, 2**32)
 
 

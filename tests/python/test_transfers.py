@@ -8,7 +8,7 @@ from support import assert_same, integers, laid_out
 
 
 @pytest.fixture(params=[None, "6M"])
-def _cap(request, gpu, monkeypatch):
+def _cap(request, any_gpu, monkeypatch):
     if request.param:
         monkeypatch.setenv("BREAKEVEN_GPU_MEMORY", request.param)
 
@@ -74,7 +74,7 @@ def test_parts_of_the_inner_axis_may_overflow_and_cancel():
         be.matmul(a, b, device="gpu")
 
 
-def test_no_memory_fails_clearly_or_falls_back(gpu, monkeypatch):
+def test_no_memory_fails_clearly_or_falls_back(any_gpu, monkeypatch):
     a = np.ones((3000, 3000), "i4")
     be.add(a, a, device="gpu")
     monkeypatch.setenv("BREAKEVEN_GPU_MEMORY", "1K")

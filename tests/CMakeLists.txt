@@ -1,0 +1,2 @@
+add_subdirectory(hardware)
+add_subdirectory(cpp)
