@@ -5,7 +5,7 @@
 
 namespace be = breakeven;
 
-int main() {
+int main() try {
   using Runs = be::Functions::Version::Runs;
   const auto operands = [](std::int64_t size) {
     const be::Array values({size}, be::DType::int64);
@@ -31,4 +31,7 @@ int main() {
   const be::Report ours = be::compare(product, {.profile = "h100", .budget_seconds = 1});
   std::puts(ours.verdict().c_str());
   return own.has_failed() || ours.has_failed() ? 1 : 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 2;
 }
