@@ -23,6 +23,9 @@ find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(cli)
+if(BREAKEVEN_CUDA)
+  add_subdirectory(observer)
+endif()
 if(BREAKEVEN_PYTHON)
   find_package(Python 3.12 REQUIRED
     COMPONENTS Interpreter Development.Module Development.SABIModule NumPy)

@@ -16,6 +16,7 @@ SUITES = [
     "auto",
     "measuring",
     "tuning",
+    "programs",
     "files",
     "cluster",
     "accuracy",

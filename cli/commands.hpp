@@ -62,6 +62,8 @@ struct QuestionArguments {
   std::vector<int> streams;
   std::string wait;
   bool lists = false;
+  bool runs = false;
+  std::vector<std::string> program;  ///< what follows --
   KernelFile kernel;
   bool has_kernel_flags = false;
   CallArguments call;
@@ -71,5 +73,6 @@ struct QuestionArguments {
 int run_compare(const QuestionArguments& arguments);
 int run_streams(const QuestionArguments& arguments);
 int run_tune(const QuestionArguments& arguments);
+int run_trace(const QuestionArguments& arguments);
 
 }  // namespace breakeven::cli

@@ -148,11 +148,23 @@ void add_questions(CLI::App& app, QuestionArguments& arguments, int& status) {
       ->allow_extra_args(false);
   add_word(streams, "--wait", arguments.wait, "spin|yield|block|auto", "Only this way of waiting");
 
-  CLI::App& tune =
-      add("tune", "Which launch settings are best?",
-          "add, increment, sum or matmul; or a file with a kernel, whose code is run", run_tune);
-  tune.get_option("what")->required();
+  CLI::App& tune = add(
+      "tune", "Which launch settings are best?",
+      "add, increment, sum or matmul; a file with a kernel, whose code is run; or -- and a program",
+      run_tune);
   add_kernel_options(tune, arguments);
+  tune.add_flag("--run", arguments.runs, "Build the file's own main(), and record that")
+      ->group("Your own kernel");
+
+  CLI::App& trace = *app.add_subcommand("trace", "Where does a program's time go? Name it after --")
+                         ->group("Questions");
+  add_report_options(trace, arguments.report);
+  trace.remove_option(trace.get_option("--budget"));
+  trace.allow_extras();
+  trace.callback([&] {
+    arguments.words = trace.remaining();
+    status = run_trace(arguments);
+  });
 }
 
 int run(int argc, char** argv) {
@@ -175,6 +187,12 @@ int run(int argc, char** argv) {
   add_plain("calibrate", "Measure this machine, so that --device auto chooses better",
             run_calibrate);
 
+  // All that follows -- is the program's own.
+  const std::vector<std::string> words(argv, argv + argc);
+  if (argc > 1 && (words[1] == "tune" || words[1] == "trace")) {
+    argc = static_cast<int>(std::ranges::find(words, "--") - words.begin());
+    if (argc < std::ssize(words)) question.program.assign(words.begin() + argc + 1, words.end());
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -203,9 +221,9 @@ int main(int argc, char** argv) {
   });
   try {
     return cli::run(argc, argv);
-  } catch (const cli::Interrupted&) {
-    std::signal(SIGINT, SIG_DFL);
-    return std::raise(SIGINT);
+  } catch (const cli::Interrupted& interrupted) {
+    std::signal(interrupted.signal, SIG_DFL);
+    return std::raise(interrupted.signal);
   } catch (const FileError& error) {
     return cli::fail(error.what(), cli::exit_bad_input);
   } catch (const ValueError& error) {

@@ -52,6 +52,42 @@ int ask_about_words(const QuestionArguments& arguments, const auto& answer) {
              {arguments.words.begin() + 1, arguments.words.end()}, answer);
 }
 
+/// Any of a program's words may name a file of its own.
+void check_reports_beside_program(const QuestionArguments& arguments) {
+  std::vector<std::string> words = arguments.program;
+  words.insert(words.end(), arguments.words.begin(), arguments.words.end());
+  std::erase_if(words, [](const std::string& word) { return word.empty() || word == "-"; });
+  arguments.report.check(words);
+}
+
+int tune_program(const QuestionArguments& arguments) {
+  const KernelFile& flags = arguments.kernel;
+  if (arguments.words.size() != (arguments.runs ? 1 : 0))
+    throw ValueError(
+        "give either `tune FILE --run`, perhaps with -- and its arguments, or `tune -- COMMAND`");
+  for (const auto& [flag, is_given] : {std::pair("--list", arguments.lists),
+                                       {"--size", !arguments.size.empty()},
+                                       {"--dtype", !arguments.call.dtype.empty()},
+                                       {"--cpu", !flags.cpu.empty()},
+                                       {"--expect", !flags.expects.empty()},
+                                       {"--arg", !flags.args.empty()},
+                                       {"--block", !flags.blocks.empty()},
+                                       {"--grid", !flags.grids.empty()},
+                                       {"--shared", !flags.shared.empty()},
+                                       {"--where", !flags.wheres.empty()}}) {
+    if (is_given)
+      throw ValueError(
+          fmt::format("a program brings its own launches and data, so {} does not apply", flag));
+  }
+  const Command command{arguments.program,     arguments.runs ? arguments.words[0] : "",
+                        flags.kernel,          flags.params,
+                        flags.include_folders, flags.defines,
+                        flags.timeout,         flags.tolerance};
+  check_reports_beside_program(arguments);
+  const Report report = tune(command, setup_of(arguments));
+  return publish(report, arguments.report);
+}
+
 }  // namespace
 
 int run_compare(const QuestionArguments& arguments) {
@@ -81,7 +117,19 @@ int run_streams(const QuestionArguments& arguments) {
              });
 }
 
+int run_trace(const QuestionArguments& arguments) {
+  if (!arguments.words.empty() || arguments.program.empty())
+    throw ValueError(
+        "trace takes a program after --, as in `breakeven trace --html page.html -- ./program`");
+  check_reports_beside_program(arguments);
+  const Report report = trace({arguments.program}, setup_of(arguments));
+  return publish(report, arguments.report);
+}
+
 int run_tune(const QuestionArguments& arguments) {
+  if (arguments.runs || !arguments.program.empty()) return tune_program(arguments);
+  if (arguments.words.empty())
+    throw ValueError("tune needs an operation, a file with a kernel, or -- and a program");
   return ask_about_words(arguments,
                          [](const auto& what, const Setup& setup) { return tune(what, setup); });
 }

@@ -66,17 +66,22 @@ void ReportArguments::check(std::vector<std::string> others) const {
 Setup setup_with_progress(const ReportArguments& arguments) {
   // A second Ctrl-C ends the program at once.
   struct sigaction action{};
-  action.sa_handler = [](int) { is_interrupted = 1; };
+  action.sa_handler = [](int number) { is_interrupted = number; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction before{};
+    sigaction(number, &action, &before);
+    if (before.sa_handler == SIG_IGN && number == SIGHUP) sigaction(number, &before, nullptr);
+  }
   const auto bar = is_terminal(stderr) ? std::make_shared<ProgressBar>() : nullptr;
   return {.budget_seconds = arguments.budget,
           .progress =
               [bar](const std::string& doing, double share) {
                 if (is_interrupted != 0)
-                  throw Interrupted();  // NOLINT(bugprone-std-exception-baseclass): no handler of
-                                        // errors may take it
-                if (bar) bar->show(doing, share);
+                  throw Interrupted{is_interrupted};  // NOLINT(bugprone-std-exception-baseclass):
+                                                      // no handler of errors may take it
+                // With nothing to say, the terminal is a program's own.
+                if (bar && !doing.empty()) bar->show(doing, share);
               },
           .notice =
               [bar](const std::string& sentence) {

@@ -18,9 +18,11 @@ struct ReportArguments {
   void check(std::vector<std::string> others) const;
 };
 
-/// Thrown by a setup's progress after Ctrl-C, so that temporary files and processes are cleared
-/// away.
-struct Interrupted {};
+/// Thrown by a setup's progress after Ctrl-C or a request to end, so that temporary files and
+/// processes are cleared away.
+struct Interrupted {
+  int signal;
+};
 
 /// Shows a bar on standard error, if that is a terminal, for as long as the setup or a copy lives.
 Setup setup_with_progress(const ReportArguments& arguments);

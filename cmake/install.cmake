@@ -9,6 +9,10 @@ set(own_folders "$ORIGIN/../lib:$ORIGIN/../lib/breakeven")
 set_target_properties(breakeven ${programs} PROPERTIES
   INSTALL_RPATH "${own_folders}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
+if(BREAKEVEN_CUDA)
+  install(TARGETS breakeven-observer DESTINATION $<IF:$<BOOL:${SKBUILD}>,breakeven/lib,lib>)
+endif()
+
 if(SKBUILD)
   # The dependencies stay where they are, unless auditwheel then puts them in the wheel.
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib" INSTALL_RPATH_USE_LINK_PATH ON)

@@ -7,7 +7,7 @@ find_package(FastFloat REQUIRED)
 # A private copy, so that its threads and settings are not those of NumPy's or the program's own.
 find_library(OPENBLAS_LIBRARY libopenblas.a REQUIRED)
 
-set(folders core numeric cpu plan engine ops io measure tune tune/* report)
+set(folders core numeric cpu plan engine ops io measure observe tune tune/* report)
 list(TRANSFORM folders APPEND /*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
 

@@ -96,6 +96,8 @@ def main(build: Path, bundle: Path) -> None:
         )
         for binary in binaries:
             add_binary(binary, tree, str(binary.relative_to(build)))
+        for cupti in build.glob("lib/libcupti.so.*"):
+            shutil.copy(cupti, tree / "lib")
         for name in SOURCES:
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             if (ROOT / name).is_dir():

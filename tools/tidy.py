@@ -25,6 +25,7 @@ def flags_for(file: str, env: Path, stubs: Path) -> list[str]:
         toolkit / "include/cccl",
         sysconfig.get_path("include"),
         Path(sysconfig.get_path("purelib")) / "nanobind/include",
+        Path(sysconfig.get_path("purelib")) / "nvidia/cu13/include",
         numpy.get_include(),
     ]
     flags = [

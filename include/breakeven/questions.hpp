@@ -80,6 +80,24 @@ Report tune(const KernelFile& request, const Setup& setup = {});
 /// Each kernel, with what would be assumed for it. It runs nothing, and needs no GPU.
 Report list_kernels(const KernelFile& request);
 
+/// A CUDA program, which is run with your rights. Its output goes to standard error.
+/// docs/programs.md describes the fields, as flags.
+struct Command {
+  std::vector<std::string> words;  ///< the program and its arguments; with `source`, only those
+  std::string source;              ///< a file with a main(), to build first
+  std::string kernel;
+  std::vector<std::string> params;
+  std::vector<std::string> include_folders;
+  std::vector<std::string> defines;
+  std::optional<double> timeout;
+  std::optional<double> tolerance;
+};
+
+/// Records a launch of each kernel that matters, and replays it under other blocks and grids.
+Report tune(const Command& command, const Setup& setup = {});
+/// Where does its time go, and what would save most?
+Report trace(const Command& command, const Setup& setup = {});
+
 /// Your own versions of one job. They run in this process.
 struct Functions {
   /// Dense in C order, in host memory. It is never changed: the versions get copies.

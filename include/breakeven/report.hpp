@@ -87,12 +87,16 @@ struct Record {
 
   bool is_best_case = false;  ///< a prediction that the real thing can only miss
 
+  /// Of a part of a program: how often it happened, and its share of the whole.
+  std::int64_t count = 0;
+  double share = 0;
+
   bool has_time() const { return fault.empty() && seconds.median > 0; }
 };
 
 /// Records that belong in one table.
 struct Group {
-  enum class Kind : std::uint8_t { variants, launches, streams, timers, sweep, versions };
+  enum class Kind : std::uint8_t { variants, launches, streams, timers, sweep, versions, shares };
   Kind kind = Kind::variants;
   std::string title;
   std::vector<Record> records;
@@ -116,11 +120,17 @@ struct BreakEven {
 
 /// One copy or kernel on a stream, in seconds from the start.
 struct Span {
-  int streams = 0;
-  int stream = 0;
+  int streams = 0;  ///< 0 in a traced program
+  int stream = 0;   ///< -1 for its host side
   std::string phase;
   double start = 0;
   double end = 0;
+};
+
+/// A change to a program, and the most that it could save.
+struct Saving {
+  double seconds = 0;
+  std::string change;
 };
 
 /// The answer to one question.
@@ -135,6 +145,7 @@ struct Section {
   std::vector<BreakEven> break_evens;
   std::int64_t repaying_operations = 0;  ///< on data that stays, to repay the copies; 0 for never
   std::vector<Span> timeline;
+  std::vector<Saving> savings;
   std::vector<std::string> notes;
   std::string verdict;
   bool expects_faults = false;  ///< it asks which settings are right

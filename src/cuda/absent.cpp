@@ -2,6 +2,7 @@
 #include "cuda/gpu.hpp"
 #include "cuda/instruments.hpp"
 #include "cuda/products.hpp"
+#include "cuda/replay_device.hpp"
 
 namespace breakeven::cuda {
 namespace {
@@ -18,6 +19,12 @@ const Inventory& inventory() {
 bool is_started() { return false; }
 std::unique_ptr<GpuBackend> open(int /*index*/, void* /*caller_stream*/) { refuse(); }
 std::unique_ptr<Instruments> open_instruments(int /*index*/) { refuse(); }
+std::unique_ptr<ReplayDevice> open_replay_device(
+    int /*index*/, Instruments& /*instruments*/,
+    std::vector<
+        std::pair<Addresses, Buffer>> /*held*/) {  // NOLINT(performance-unnecessary-value-param)
+  refuse();
+}
 bool can_guard_memory(int /*index*/) { refuse(); }
 Buffer allocate_array(int /*index*/, int64_t /*bytes*/) { refuse(); }
 Buffer allocate_pinned(int64_t /*bytes*/) { refuse(); }

@@ -4,29 +4,12 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 #include "backend/blas_layout.hpp"
-#include "core/settings.hpp"
 #include "cuda/errata.hpp"
+#include "cuda/requirements.hpp"
 
 namespace breakeven::cuda {
 namespace {
-
-void* open_library() {
-  const char* toolkit = std::getenv("CUDA_HOME");
-  const std::string in_toolkit =
-      fmt::format("{}/lib64/libcublas.so.13", toolkit != nullptr ? toolkit : "/usr/local/cuda");
-  const std::string in_wheel = install_folder().parent_path() / "nvidia/cu13/lib/libcublas.so.13";
-  for (const char* path : {"libcublas.so.13", in_wheel.c_str(), in_toolkit.c_str()}) {
-    if (void* library = dlopen(path, RTLD_LAZY | RTLD_LOCAL)) return library;
-  }
-  throw DeviceError(
-      fmt::format("cuBLAS 13 cannot be loaded ({}): install breakeven[cuda], put libcublas.so.13 "
-                  "on LD_LIBRARY_PATH, or "
-                  "point CUDA_HOME at a CUDA 13 toolkit",
-                  dlerror()));
-}
 
 struct Library {
   using GemmEx = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
@@ -47,7 +30,7 @@ struct Library {
     return reinterpret_cast<Function>(symbol);
   }
 
-  void* file = open_library();
+  void* file = open_toolkit_library("cuBLAS 13", "libcublas.so.13");
   decltype(&cublasCreate_v2) create = find<decltype(create)>("cublasCreate_v2");
   decltype(&cublasDestroy_v2) destroy = find<decltype(destroy)>("cublasDestroy_v2");
   decltype(&cublasSetStream_v2) set_stream = find<decltype(set_stream)>("cublasSetStream_v2");

@@ -17,8 +17,12 @@ void check_driver(CUresult status) {
   if (status == CUDA_ERROR_OUT_OF_MEMORY)
     throw MemoryError("the GPU has no memory left for the kernel's buffers");
   if (status != CUDA_SUCCESS)
-    throw DeviceError(fmt::format("CUDA failed while mapping guard pages, with code {}",
-                                  static_cast<int>(status)));
+    throw DeviceError(
+        fmt::format("CUDA failed while mapping pages, with code {}", static_cast<int>(status)));
+}
+
+CUmemAllocationProp memory_of(int index) {
+  return {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, index}};
 }
 
 }  // namespace
@@ -35,29 +39,38 @@ Buffer allocate_guarded(int index, int64_t bytes, int alignment) {
     // Slack after the end keeps a short overrun away from the other buffers.
     return make_device_memory(bytes + mebibyte);
   }
-  const CUmemLocation location{CU_MEM_LOCATION_TYPE_DEVICE, index};
-  const CUmemAllocationProp kind{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
+  const CUmemAllocationProp kind = memory_of(index);
   size_t page = 0;
   check_driver(
       BE_DRIVER(cuMemGetAllocationGranularity)(&page, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
   const size_t mapped = round_up(bytes, static_cast<int64_t>(page));
-  CUdeviceptr range = 0;
-  check_driver(BE_DRIVER(cuMemAddressReserve)(&range, mapped + 2 * guard_bytes, page, 0, 0));
-  const CUdeviceptr start = range + guard_bytes;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's addresses are integers
-  Buffer memory(reinterpret_cast<void*>(start + mapped - round_up(bytes, alignment)),
-                [=, unmap = BE_DRIVER(cuMemUnmap), release = BE_DRIVER(cuMemAddressFree)](void*) {
-                  cudaDeviceSynchronize();
-                  unmap(start, mapped);
-                  release(range, mapped + 2 * guard_bytes);
-                });
+  CUdeviceptr first = 0;
+  check_driver(BE_DRIVER(cuMemAddressReserve)(&first, mapped + 2 * guard_bytes, page, 0, 0));
+  Buffer range(nullptr, [=, release = BE_DRIVER(cuMemAddressFree)](void*) {
+    release(first, mapped + 2 * guard_bytes);
+  });
+  Buffer pages = map_pages(index, first + guard_bytes, mapped);
+  return {static_cast<char*>(pages.get()) + mapped - round_up(bytes, alignment),
+          [range, pages](void*) mutable {
+            pages = nullptr;
+            range = nullptr;
+          }};
+}
+
+Buffer map_pages(int index, uint64_t address, size_t bytes) {
+  const CUmemAllocationProp kind = memory_of(index);
   CUmemGenericAllocationHandle pages = 0;
-  check_driver(BE_DRIVER(cuMemCreate)(&pages, mapped, &kind, 0));
-  const CUresult status = BE_DRIVER(cuMemMap)(start, mapped, 0, pages, 0);
+  check_driver(BE_DRIVER(cuMemCreate)(&pages, bytes, &kind, 0));
+  const CUresult status = BE_DRIVER(cuMemMap)(address, bytes, 0, pages, 0);
   BE_DRIVER(cuMemRelease)(pages);  // the mapping keeps them
   check_driver(status);
-  const CUmemAccessDesc access{location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  check_driver(BE_DRIVER(cuMemSetAccess)(start, mapped, &access, 1));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's addresses are integers
+  Buffer memory(reinterpret_cast<void*>(address), [=, unmap = BE_DRIVER(cuMemUnmap)](void*) {
+    cudaDeviceSynchronize();
+    unmap(address, bytes);
+  });
+  const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  check_driver(BE_DRIVER(cuMemSetAccess)(address, bytes, &access, 1));
   return memory;
 }
 

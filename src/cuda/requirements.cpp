@@ -1,8 +1,11 @@
 #include "cuda/requirements.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "cuda/gpu.hpp"
+
+#include "core/settings.hpp"
 
 namespace breakeven::cuda {
 
@@ -47,6 +50,20 @@ std::optional<int> cuda_cores_per_multiprocessor(int major, int minor) {
     case 121: return 128;
     default: return std::nullopt;
   }
+}
+
+void* open_toolkit_library(const char* name, const char* file) {
+  const char* setting = std::getenv("CUDA_HOME");
+  const std::filesystem::path toolkit = setting != nullptr ? setting : "/usr/local/cuda";
+  for (const std::filesystem::path& folder :
+       {std::filesystem::path(), install_folder().parent_path() / "nvidia/cu13/lib",
+        toolkit / "lib64", toolkit / "extras/CUPTI/lib64"}) {
+    if (void* library = dlopen((folder / file).c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
+  }
+  throw DeviceError(fmt::format(
+      "{} cannot be loaded ({}): install breakeven[cuda], put {} on LD_LIBRARY_PATH, or point "
+      "CUDA_HOME at a CUDA 13 toolkit",
+      name, dlerror(), file));
 }
 
 const GpuInfo& Inventory::usable(int index) const {

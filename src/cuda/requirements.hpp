@@ -15,4 +15,7 @@ std::string card_problem(const std::string& name, int major, int minor);
 
 std::optional<int> cuda_cores_per_multiprocessor(int major, int minor);
 
+/// From the loader's path, NVIDIA's wheel or a toolkit. Throws a DeviceError with the remedy.
+void* open_toolkit_library(const char* name, const char* file);
+
 }  // namespace breakeven::cuda

@@ -228,7 +228,8 @@ void judge_variants(const std::vector<Record>& records, Section& section) {
     section.verdict += all_cores_bound(best);
 }
 
-std::string launch_verdict(const std::vector<Record>& records, const Record* usual) {
+std::string launch_verdict(const std::vector<Record>& records, const Record* usual,
+                           const char* whose) {
   constexpr size_t named_ties = 4;
   const auto best = std::ranges::find(records, Rank::best, &Record::rank);
   if (best == records.end()) {
@@ -252,11 +253,32 @@ std::string launch_verdict(const std::vector<Record>& records, const Record* usu
   if (!ties.empty() && ties.size() <= named_ties)
     text += fmt::format(", tied with {}", fmt::join(ties, " and "));
   if (usual == nullptr || !usual->has_time() || usual == &*best) return text;
-  const std::string baseline = "a block of " + describe(usual->launch.value());
+  const std::string baseline = fmt::format("{}block of {}", whose, describe(usual->launch.value()));
   return text + (beats(*best, *usual)
                      ? fmt::format("; that is {} as fast as {}", format_ratio(ratio(*usual, *best)),
                                    baseline)
                      : fmt::format("; against {} it is too close to call", baseline));
+}
+
+std::string limit_of(const Record& record, int multiprocessors) {
+  constexpr double brief = 10e-6;
+  constexpr double near_the_ceiling = 0.6;
+  const auto& [x, y, z] = record.launch.value().grid;
+  const bool knows_memory = record.ceiling == "memory";
+  if (knows_memory && record.ceiling_share >= near_the_ceiling)
+    return fmt::format("Memory limits it: it reaches {:.0f}% of that rate.",
+                       100 * record.ceiling_share);
+  if (record.seconds.median < brief)
+    return "So short a kernel is limited by the cost of its launch.";
+  if (x * y * z < multiprocessors) {
+    return fmt::format("Too few blocks limit it: it has {} for {} multiprocessors.", x * y * z,
+                       multiprocessors);
+  }
+  if (!knows_memory) return "";
+  return fmt::format(
+      "Arithmetic limits it, or scattered or repeated accesses: its data alone would take {:.2g}% "
+      "of its time.",
+      100 * record.ceiling_share);
 }
 
 std::string version_verdict(const std::vector<Record>& records) {

@@ -22,7 +22,11 @@ void judge_variants(const std::vector<Record>& records, Section& section);
 std::string name_as_baseline(const Record& cpu);
 
 /// The winner and its ties among ranked launches, and its gain over the `usual` one, if that ran.
-std::string launch_verdict(const std::vector<Record>& records, const Record* usual = nullptr);
+std::string launch_verdict(const std::vector<Record>& records, const Record* usual = nullptr,
+                           const char* whose = "a ");
+
+/// A sentence on what limits a timed launch.
+std::string limit_of(const Record& record, int multiprocessors);
 
 /// The same among ranked versions of one job.
 std::string version_verdict(const std::vector<Record>& records);

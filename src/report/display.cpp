@@ -150,6 +150,25 @@ Table streams_table(const Group& group) {
   return table;
 }
 
+Table shares_table(const Group& group) {
+  constexpr size_t longest_name = 64;
+  Table table{group.title, "lrrrr", {{"", "time", "share", "count", ""}}};
+  for (const Record& record : group.records) {
+    table.rows.push_back(
+        {record.op.size() > longest_name ? record.op.substr(0, longest_name) + "..." : record.op,
+         format_seconds(record.seconds.median), percent(record.share),
+         record.count > 0 ? format_count(record.count) : "",
+         record.bytes > 0 ? format_bytes(static_cast<int64_t>(record.bytes)) : ""});
+  }
+  return table;
+}
+
+Table table_of(const Group& group) {
+  if (group.kind == Group::Kind::launches) return launches_table(group);
+  if (group.kind == Group::Kind::shares) return shares_table(group);
+  return group.kind == Group::Kind::streams ? streams_table(group) : variants_table(group);
+}
+
 }  // namespace
 
 std::string heading_of(const Section& section) {
@@ -163,10 +182,7 @@ std::vector<Table> tables_of(const Section& section) {
   for (const auto& [name, meaning] : section.assumptions) tables[0].rows.push_back({name, meaning});
   for (const Group& group : section.groups) {
     if (group.kind == Group::Kind::sweep) continue;
-    Table& table =
-        tables.emplace_back(group.kind == Group::Kind::launches  ? launches_table(group)
-                            : group.kind == Group::Kind::streams ? streams_table(group)
-                                                                 : variants_table(group));
+    Table& table = tables.emplace_back(table_of(group));
     if (table.title == section.title) table.title.clear();
     if (group.kind == Group::Kind::variants) tables.push_back(phases_table(group));
   }
@@ -179,7 +195,10 @@ std::vector<Table> tables_of(const Section& section) {
   Table break_evens{"The size from which the GPU wins", "ll", {{}}};
   for (const BreakEven& each : section.break_evens)
     break_evens.rows.push_back({describe(each.scope), each.text + mark(each.predicted)});
-  tables.insert(tables.end(), {speed_ups, break_evens});
+  Table savings{"The most that each change alone could save", "rl", {{}}};
+  for (const auto& [seconds, change] : section.savings)
+    savings.rows.push_back({format_seconds(seconds), change});
+  tables.insert(tables.end(), {speed_ups, break_evens, savings});
   if (!section.launch_line.empty())
     tables.push_back({"The launch", "r", {{}, {section.launch_line}}});
   std::erase_if(tables, [](const Table& table) { return table.rows.size() == 1; });

@@ -114,6 +114,8 @@ Json tree(const Record& record, bool is_ranked) {
                         {"download", download}};
   }
   if (record.size > 0) result["size"] = record.size;
+  if (record.share > 0)
+    result.update({{"share", record.share}, {"count", unless_zero(record.count)}});
   if (record.launch) result["launch"] = tree(*record.launch);
   if (record.streams > 0)
     result.update(
@@ -151,6 +153,8 @@ Json tree(const Section& section) {
                                     {"text", text},
                                     {"predicted", predicted}});
   }
+  for (const auto& [seconds, change] : section.savings)
+    fields["savings"].push_back({{"seconds", seconds}, {"change", change}});
   for (const auto& [streams, stream, phase, start, end] : section.timeline) {
     fields["timeline"].push_back({{"streams", streams},
                                   {"stream", stream},

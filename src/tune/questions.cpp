@@ -7,6 +7,7 @@
 #include "core/units.hpp"
 #include "cuda/gpu.hpp"
 #include "measure/lab.hpp"
+#include "measure/trials.hpp"
 #include "measure/verdicts.hpp"
 #include "ops/hardware.hpp"
 #include "tune/search/tuner.hpp"
@@ -41,7 +42,7 @@ class Session {
     budget.expect(request.cpu.empty() ? 3 : 5, "compiling");
     budget.begin("compiling");
     const auto poll = [this] { budget.poll(); };
-    worker.emplace(has_gpu ? report.gpu : -1, setup.profile, poll);
+    worker.emplace(Json{{"gpu", has_gpu ? report.gpu : -1}, {"profile", setup.profile}}, poll);
     const GpuInfo* gpu = has_gpu ? &report.machine.gpus[report.gpu] : nullptr;
     program.emplace(request, file_, kernel,
                     has_gpu ? 10 * gpu->capability_major + gpu->capability_minor : usual_capability,
@@ -150,7 +151,13 @@ Report list_kernels(const KernelFile& request) {
 
 Report tune(const KernelFile& request, const Setup& setup) {
   Session session(setup, request, true);
-  session.tuner->run(session.budget.left(), session.section);
+  Section& section = session.section;
+  session.tuner->run(session.budget.left(), section);
+  if (const Record* best = measure::fastest(section.groups[0].records)) {
+    const std::string limit =
+        measure::limit_of(*best, session.report.machine.gpus[session.report.gpu].multiprocessors);
+    if (!limit.empty()) section.verdict += " " + limit;
+  }
   return session.finish();
 }
 

@@ -10,6 +10,7 @@ const SCOPES = {
   ordinary: ["GPU, ordinary memory", "#d9660a"],
 };
 const PHASES = { upload: "#0b66c2", compute: "#0a9a6c", download: "#d9660a" };
+const SPANS = { ...PHASES, kernels: PHASES.compute, "start-up": "#1d2430", allocation: "#a23bb5", waits: "#b9c0cc", "copies within the GPU": "#c9a400" };
 // A new object each time, because Plotly writes into the axes that it is given.
 const timeAxis = (more) => ({ tickformat: "~s", ticksuffix: "s", hoverformat: ".3s", ...more });
 
@@ -111,14 +112,23 @@ function launchCharts(title, results) {
 }
 
 function timelineChart(spans) {
-  const lane = (span) => `${span.stream + 1} of ${span.streams}`;
+  const isProgram = spans[0].streams === 0;
+  const lane = ({ stream, streams }) => (stream < 0 ? "host" : isProgram ? `GPU, ${stream + 1}` : `${stream + 1} of ${streams}`);
   const traces = groups(spans, (span) => span.phase).map(([name, some]) => ({
     // The outline shows a bar that is thinner than a pixel.
-    name, type: "bar", orientation: "h", marker: { color: PHASES[name], line: { color: PHASES[name], width: 2 } },
+    name, type: "bar", orientation: "h", marker: { color: SPANS[name], line: { color: SPANS[name], width: 2 } },
     y: some.map(lane), base: some.map((span) => span.start), x: some.map((span) => span.end - span.start),
   }));
   const yaxis = { type: "category", autorange: "reversed", title: { text: "stream" }, automargin: true };
-  return ["Streams from pinned memory, by recorded events; a bar includes its wait for the link", traces, { barmode: "overlay", xaxis: timeAxis(), yaxis }];
+  const title = isProgram ? "The program, from its start" : "Streams from pinned memory, by recorded events; a bar includes its wait for the link";
+  return [title, traces, { barmode: "overlay", xaxis: timeAxis(), yaxis }];
+}
+
+function sharesChart(title, results) {
+  const y = results.map((result, i) => `${i + 1}. ${plain(result.op.slice(0, 40))}`);
+  const marker = { color: PHASES.upload, line: { color: PHASES.upload, width: 2 } };
+  const bars = { type: "bar", orientation: "h", marker, y, x: results.map((result) => result.seconds.median) };
+  return [title, [bars], { xaxis: timeAxis(), yaxis: { type: "category", autorange: "reversed", automargin: true } }];
 }
 
 function chartsOf(section, index) {
@@ -126,6 +136,7 @@ function chartsOf(section, index) {
   const charts = section.timeline.length ? [timelineChart(section.timeline)] : [];
   for (const [title, some] of groups(results, (result) => result.table)) {
     if (some[0].size) charts.unshift(sizeChart(section, some));
+    else if (some[0].share) charts.push(sharesChart(title, some));
     else if (some[0].launch) charts.push(...launchCharts(title, some));
     else if (!section.timeline.length) charts.push(...phaseChart(title, some));
   }

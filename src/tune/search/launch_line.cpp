@@ -8,12 +8,6 @@
 namespace breakeven::tuning {
 namespace {
 
-std::string as_dim3(const Formulas& extents) {
-  const int used = extents[2] != "1" ? 3 : (extents[1] != "1" ? 2 : 1);
-  return used == 1 ? extents[0]
-                   : fmt::format("dim3({})", fmt::join(extents | std::views::take(used), ", "));
-}
-
 /// With numbers for the block. A formula that C would not take becomes its value.
 std::string in_c(std::string formula, const Plan& plan, const Binding& binding) {
   const auto is_known_to_caller = [&](const std::string& name) {
@@ -42,6 +36,12 @@ std::string in_c(std::string formula, const Plan& plan, const Binding& binding) 
 }
 
 }  // namespace
+
+std::string as_dim3(const Formulas& extents) {
+  const int used = extents[2] != "1" ? 3 : (extents[1] != "1" ? 2 : 1);
+  return used == 1 ? extents[0]
+                   : fmt::format("dim3({})", fmt::join(extents | std::views::take(used), ", "));
+}
 
 std::string launch_line(const Program& program, const Plan& plan, const Setting& setting) {
   const Binding binding(plan.sizes, setting);

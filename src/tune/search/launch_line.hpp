@@ -8,4 +8,7 @@ namespace breakeven::tuning {
 /// be.
 std::string launch_line(const Program& program, const Plan& plan, const Setting& setting);
 
+/// Such as "256" or "dim3(16, 16)".
+std::string as_dim3(const Formulas& extents);
+
 }  // namespace breakeven::tuning

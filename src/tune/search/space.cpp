@@ -122,29 +122,36 @@ int dimensions_of(const ptx::Kernel& kernel) {
   return kernel.uses_axis(2) ? 3 : (kernel.uses_axis(1) ? 2 : 1);
 }
 
-std::vector<Formulas> usual_blocks(const ptx::Kernel& kernel) {
+std::vector<std::array<int64_t, 3>> blocks_like(const std::array<int64_t, 3>& pattern) {
   using Block = std::array<int64_t, 3>;
+  const auto least = [&](int axis) { return greater<int64_t>(1, pattern[axis]); };
   const auto most = [&](int axis) {
-    return kernel.reads[ptx::thread_x + axis] ? (axis == 2 ? 64 : 1024) : 1;
+    return pattern[axis] > 0 ? pattern[axis] : (axis == 2 ? 64 : 1024);
   };
   std::vector<Block> blocks;
-  for (int64_t z = 1; z <= most(2); z *= 2) {
-    for (int64_t y = 1; y <= most(1); y *= 2) {
-      for (int64_t x = 1; x <= most(0); x *= 2) {
+  for (int64_t z = least(2); z <= most(2); z *= 2) {
+    for (int64_t y = least(1); y <= most(1); y *= 2) {
+      for (int64_t x = least(0); x <= most(0); x *= 2) {
         if (x * y * z >= 32 && x * y * z <= 1024) blocks.push_back({x, y, z});
       }
     }
   }
   // Likely ones first: they set the time to beat, and the answer to agree with.
   std::ranges::stable_sort(blocks, {}, [](const Block& block) {
-    const int size = std::countr_zero<uint64_t>(block[0] * block[1] * block[2]);
+    const int size = static_cast<int>(std::bit_width<uint64_t>(block[0] * block[1] * block[2])) - 1;
     return std::tuple(magnitude(size - 8) + (block[0] < 8 ? 3 : 0), std::ranges::max(block),
                       -block[0], -block[1]);
   });
-  if (blocks.empty()) blocks.push_back({1, 1, 1});
-  if (most(0) > 1 && most(1) == 1 && most(2) == 1) {
+  if (blocks.empty()) blocks.push_back({least(0), least(1), least(2)});
+  if (pattern == Block{0, 1, 1}) {
     for (const int64_t x : {96, 192, 384, 768}) blocks.push_back({x, 1, 1});
   }
+  return blocks;
+}
+
+std::vector<Formulas> usual_blocks(const ptx::Kernel& kernel) {
+  const auto extent = [&](int axis) { return kernel.reads[ptx::thread_x + axis] ? 0 : 1; };
+  const auto blocks = blocks_like({extent(0), extent(1), extent(2)});
   std::vector<Formulas> choices;
   choices.reserve(blocks.size());
   for (const auto& [x, y, z] : blocks)

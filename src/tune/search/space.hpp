@@ -23,7 +23,10 @@ std::vector<Formulas> parse_extents(const std::vector<std::string>& flags, int d
 /// How many of x, y and z a kernel uses.
 int dimensions_of(const ptx::Kernel& kernel);
 
-/// Blocks of 32 to 1024 threads on the axes that the kernel has threads on. The first has 256.
+/// Blocks of 32 to 1024 threads, the likeliest first. They vary where the pattern has a 0.
+std::vector<std::array<int64_t, 3>> blocks_like(const std::array<int64_t, 3>& pattern);
+
+/// Those on the axes that the kernel has threads on. The first has 256.
 std::vector<Formulas> usual_blocks(const ptx::Kernel& kernel);
 
 /// Every combination of the values that meets those conditions which need only them.

@@ -85,6 +85,11 @@ Type type_of(double code) {
   return type;
 }
 
+bool includes(const std::string& text, const char* header) {
+  return text.find(fmt::format("#include <{}>", header)) != std::string::npos ||
+         text.find(fmt::format("#include \"{}\"", header)) != std::string::npos;
+}
+
 std::string with_probe(const std::string& text, const Function& function, const std::string& name) {
   std::vector<std::string> defaults;
   defaults.reserve(function.parameters.size());
@@ -109,7 +114,7 @@ std::string with_probe(const std::string& text, const Function& function, const 
 
 Compiler::Compiler(fs::path folder, const std::vector<std::string>& include_folders, int capability)
     : folder_(std::move(folder)),
-      command_{find_nvcc(), "-std=c++20", "-O3", "--expt-relaxed-constexpr",
+      command_{find_nvcc(), "-O3", "--expt-relaxed-constexpr",
                fmt::format("-arch=sm_{}", capability)} {
   if (const char* host = std::getenv("CXX"); host != nullptr && *host != '\0')
     command_.insert(command_.end(), {"-ccbin", host});
@@ -125,8 +130,9 @@ Compiler::Compiler(fs::path folder, const std::vector<std::string>& include_fold
   }
 }
 
-std::string Compiler::write(const std::string& text, const std::vector<std::string>& macros) {
-  std::string code = fmt::format("{}#line 1 \"-D or --param\"\n", probe_code());
+std::string Compiler::write(const std::string& text, const std::vector<std::string>& macros,
+                            bool has_probe) {
+  std::string code = fmt::format("{}#line 1 \"-D or --param\"\n", has_probe ? probe_code() : "");
   for (const std::string& macro : macros) {
     const size_t sign = macro.find('=');
     code += fmt::format("#define {} {}\n", macro.substr(0, sign),
@@ -137,8 +143,9 @@ std::string Compiler::write(const std::string& text, const std::vector<std::stri
   return path;
 }
 
-std::string Compiler::run(const std::vector<std::string>& arguments) {
+std::string Compiler::run(const std::vector<std::string>& arguments, const char* standard) {
   std::vector<std::string> command = command_;
+  command.push_back(fmt::format("-std={}", standard));
   command.insert(command.end(), arguments.begin(), arguments.end());
   Process nvcc(command, Process::Channel::output);
   std::string output;
@@ -206,6 +213,32 @@ Compiled Compiler::cpu_function(const std::string& text, const Function& functio
   library.get();
   compiled.binary = path + ".so";
   return compiled;
+}
+
+std::string Compiler::program(const std::string& text, const std::vector<std::string>& macros) {
+  const std::string path = write(text, macros, false);
+  std::vector<std::string> arguments = {path, "-o", path + ".out"};
+  // Only what the text names, since few machines have them all.
+  for (const auto& [header, flag] : {std::pair("cublas_v2.h", "-lcublas"),
+                                     {"cublas.h", "-lcublas"},
+                                     {"cublasLt.h", "-lcublasLt"},
+                                     {"curand.h", "-lcurand"},
+                                     {"cufft.h", "-lcufft"},
+                                     {"cusparse.h", "-lcusparse"},
+                                     {"cusolverDn.h", "-lcusolver"},
+                                     {"omp.h", "-Xcompiler=-fopenmp"}}) {
+    if (includes(text, header)) arguments.emplace_back(flag);
+  }
+  try {
+    run(arguments, "c++17");
+  } catch (const FileError& as_17) {
+    try {
+      run(arguments, "c++20");
+    } catch (const FileError&) {
+      throw as_17;  // NOLINT(misc-throw-by-value-catch-by-reference): nvcc's own default
+    }
+  }
+  return path + ".out";
 }
 
 std::string Compiler::first_error(const std::string& text,

@@ -46,6 +46,9 @@ class Compiler {
   Compiled cpu_function(const std::string& text, const Function& function, const std::string& name,
                         const std::vector<std::string>& macros);
 
+  /// Builds a whole program as plain nvcc would, and returns its path. `text` is as for the others.
+  std::string program(const std::string& text, const std::vector<std::string>& macros);
+
   /// The first error in a whole file, or "".
   std::string first_error(const std::string& text, const std::vector<std::string>& macros);
 
@@ -53,8 +56,9 @@ class Compiler {
   void cancel() { is_cancelled_ = true; }
 
  private:
-  std::string write(const std::string& text, const std::vector<std::string>& macros);
-  std::string run(const std::vector<std::string>& arguments);
+  std::string write(const std::string& text, const std::vector<std::string>& macros,
+                    bool has_probe = true);
+  std::string run(const std::vector<std::string>& arguments, const char* standard = "c++20");
   Compiled describe(const std::string& path, const Function& function, std::string& module);
 
   std::filesystem::path folder_;

@@ -24,6 +24,8 @@ class SourceFile {
   /// `name` is empty for all, or NAME or NAME:LINE, perhaps with template arguments.
   std::vector<Found> find(const std::string& name, bool is_kernel) const;
 
+  const std::list<Source>& sources() const { return sources_; }
+
   /// Throws a ValueError that lists the choices, unless there is exactly one.
   Found find_one(const std::string& name, bool is_kernel) const;
 

@@ -222,11 +222,44 @@ void Source::add_function(Item& item, size_t open, const std::string& scope, boo
   if (is_new) functions_.push_back(std::move(function));
 }
 
+bool Source::is_among(const Item& item, const std::set<std::string>& names) {
+  return item.names.size() == 1 && names.contains(std::string(item.names[0]));
+}
+
+void Source::blank_out(const Item& item, std::string& text) const {
+  for (const Token& token : item.tokens) {
+    if (token.kind == Kind::directive && item.kind != Item::Kind::macro) continue;
+    const auto first = text.begin() + (token.text.data() - text_.data());
+    std::replace_if(first, first + std::ssize(token.text), [](char c) { return c != '\n'; }, ' ');
+  }
+}
+
+std::string Source::without(const std::set<std::string>& overridden) const {
+  std::string text = text_;
+  for (const Item& item : items_) {
+    if (is_among(item, overridden)) blank_out(item, text);
+  }
+  return text;
+}
+
+std::vector<std::string> Source::names_for(int64_t number) const {
+  std::vector<std::string> names;
+  for (const Item& item : items_) {
+    if (item.names.size() != 1 || item.kind == Item::Kind::function) continue;
+    std::vector<Token> words = item.kind == Item::Kind::macro
+                                   ? inside(item.tokens[0])
+                                   : std::vector(item.tokens.begin(), item.tokens.end());
+    std::erase_if(words, [](const Token& word) { return is_one_of(word, {"(", ")", "=", ";"}); });
+    if (words.size() >= 2 && words.back().text == std::to_string(number) &&
+        words.end()[-2].text == item.names[0])
+      names.emplace_back(item.names[0]);
+  }
+  return names;
+}
+
 Source::Extract Source::extract(const Function& function, std::string_view more,
                                 const std::set<std::string>& overridden) const {
-  const auto is_overridden = [&](const Item& item) {
-    return item.names.size() == 1 && overridden.contains(std::string(item.names[0]));
-  };
+  const auto is_overridden = [&](const Item& item) { return is_among(item, overridden); };
   const bool is_overloaded = std::ranges::count(functions_, function.name, &Function::name) > 1;
   const auto is_other_overload = [&](const Item& item) {
     return is_overloaded && item.full_name == function.name &&
@@ -258,11 +291,7 @@ Source::Extract Source::extract(const Function& function, std::string_view more,
       continue;
     extract.drops_host_code =
         extract.drops_host_code || (item.function >= 0 && !functions_[item.function].is_kernel);
-    for (const Token& token : item.tokens) {
-      if (token.kind == Kind::directive && !is_macro) continue;
-      const auto first = extract.text.begin() + (token.text.data() - text_.data());
-      std::replace_if(first, first + std::ssize(token.text), [](char c) { return c != '\n'; }, ' ');
-    }
+    blank_out(item, extract.text);
   }
   return extract;
 }

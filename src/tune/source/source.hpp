@@ -51,6 +51,12 @@ class Source {
   Extract extract(const Function& function, std::string_view more,
                   const std::set<std::string>& overridden) const;
 
+  /// The whole text, less its own definitions of these names.
+  std::string without(const std::set<std::string>& overridden) const;
+
+  /// The macros and constants that are defined as this number.
+  std::vector<std::string> names_for(int64_t number) const;
+
  private:
   struct Item {
     enum class Kind : std::uint8_t { kept, macro, function, other, instantiation };
@@ -61,6 +67,8 @@ class Source {
     std::string full_name;  ///< of a function
   };
 
+  static bool is_among(const Item& item, const std::set<std::string>& names);
+  void blank_out(const Item& item, std::string& text) const;
   size_t add_declaration(size_t first, const std::string& scope);
   void add_function(Item& item, size_t open, const std::string& scope, bool is_defined);
   void add_directive(const Token& directive);

@@ -18,7 +18,8 @@
 
 namespace breakeven::tuning {
 
-Process::Process(const std::vector<std::string>& arguments, Channel channel) {
+Process::Process(const std::vector<std::string>& arguments, Channel channel,
+                 const std::vector<std::string>& settings) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw std::system_error(errno, std::generic_category());
@@ -31,7 +32,9 @@ Process::Process(const std::vector<std::string>& arguments, Channel channel) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   for (const int descriptor : {0, 1, 2, 3}) {
-    if (descriptor > 0 && (descriptor == 3) == (channel == Channel::descriptor_3)) {
+    if (channel == Channel::none) {
+      if (descriptor == 1) posix_spawn_file_actions_adddup2(&files, 2, 1);
+    } else if (descriptor > 0 && (descriptor == 3) == (channel == Channel::descriptor_3)) {
       posix_spawn_file_actions_adddup2(&files, theirs, descriptor);
     } else {
       posix_spawn_file_actions_addopen(&files, descriptor, "/dev/null", O_RDWR, 0);
@@ -39,13 +42,20 @@ Process::Process(const std::vector<std::string>& arguments, Channel channel) {
   }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  if (channel != Channel::none) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   std::vector<char*> words;
   words.reserve(arguments.size() + 1);
   for (const std::string& argument : arguments)
     words.push_back(const_cast<char*>(argument.c_str()));
   words.push_back(nullptr);
-  const int status = posix_spawnp(&id_, words[0], &files, &attributes, words.data(), environ);
+  std::vector<char*> environment;
+  environment.reserve(settings.size());
+  for (const std::string& setting : settings)
+    environment.push_back(const_cast<char*>(setting.c_str()));
+  for (char** own = environ; *own != nullptr; ++own) environment.push_back(*own);
+  environment.push_back(nullptr);
+  const int status =
+      posix_spawnp(&id_, words[0], &files, &attributes, words.data(), environment.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   close(theirs);
@@ -60,7 +70,7 @@ Process::Process(const std::vector<std::string>& arguments, Channel channel) {
 
 Process::~Process() {
   if (id_ > 0) {
-    kill(-id_, SIGKILL);
+    if (kill(-id_, SIGKILL) != 0) kill(id_, SIGKILL);
     waitpid(id_, nullptr, 0);
   }
   close(socket_);
@@ -82,6 +92,11 @@ bool Process::receive(std::string& bytes, double seconds) const {
   const ssize_t count = read(socket_, buffer.data(), buffer.size());
   if (count > 0) bytes.append(buffer.data(), count);
   return count > 0 || (count < 0 && errno == EINTR);
+}
+
+bool Process::has_ended() const {
+  siginfo_t found{};
+  return waitid(P_PID, id_, &found, WEXITED | WNOHANG | WNOWAIT) != 0 || found.si_pid != 0;
 }
 
 std::optional<std::string> Process::failure() {

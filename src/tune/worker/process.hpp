@@ -13,10 +13,13 @@ namespace breakeven::tuning {
 class Process {
  public:
   /// The channel is a socket: the program's descriptor 3, or else its standard output and error.
-  enum class Channel : bool { output, descriptor_3 };
+  /// With none it stays in our group, reads our input, and writes to our standard error.
+  enum class Channel : char { output, descriptor_3, none };
 
-  /// Throws std::system_error where it cannot be started.
-  Process(const std::vector<std::string>& arguments, Channel channel);
+  /// `settings` are NAME=VALUE, beside our own environment. Throws std::system_error where it
+  /// cannot be started.
+  Process(const std::vector<std::string>& arguments, Channel channel,
+          const std::vector<std::string>& settings = {});
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
@@ -25,6 +28,8 @@ class Process {
 
   /// Appends what arrives within the time. Returns false once the program has closed its end.
   bool receive(std::string& bytes, double seconds) const;
+
+  bool has_ended() const;
 
   /// Waits for its end, and says how that came unless it was a success.
   std::optional<std::string> failure();

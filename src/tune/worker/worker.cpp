@@ -12,6 +12,7 @@
 #include "core/shape.hpp"
 #include "measure/comparison.hpp"
 #include "measure/questions.hpp"
+#include "tune/replay/replayer.hpp"
 #include "tune/worker/messages.hpp"
 #include "tune/worker/user_job.hpp"
 
@@ -50,11 +51,13 @@ struct Bench {
 class Worker {
  public:
   explicit Worker(const Json& request)
-      : lab_({request["gpu"] < 0 ? Location::host() : Location::on_gpu(request["gpu"]),
+      : held_(hold(request.value("addresses", Json::array()))),
+        lab_({request["gpu"] < 0 ? Location::host() : Location::on_gpu(request["gpu"]),
               request["profile"], std::nullopt, [this](const std::string&, double) { beat(); }},
              1e9) {}
 
   Json answer(const Json& request) {
+    if (request.contains("replay")) return replay(request);
     const std::string task = request["task"];
     if (task == "plan") {
       job_.emplace(request["plan"].get<Plan>(), lab_, watch);
@@ -83,6 +86,35 @@ class Worker {
   }
 
  private:
+  using Held = std::vector<std::pair<cuda::Addresses, Buffer>>;
+
+  static Held hold(const std::vector<cuda::Addresses>& all) {
+    Held held;
+    held.reserve(all.size());
+    for (const cuda::Addresses& addresses : all)
+      held.emplace_back(addresses, hold_addresses(addresses));
+    return held;
+  }
+
+  Json replay(const Json& request) {
+    lab_.require_gpu();
+    if (!replayer_) {
+      replay_device_ =
+          cuda::open_replay_device(lab_.gpu()->gpu, lab_.instruments(), std::move(held_));
+      replayer_.emplace(*replay_device_, watch);
+    }
+    Json answer = replayer_->answer(request);
+    const auto rate = [&](Json& given) {
+      Record record = given;
+      record.phases.compute = record.seconds.median;
+      measure::rate_against_ceiling(lab_, {}, {}, record);
+      given = record;
+    };
+    if (request["replay"] == "attempt") rate(answer);
+    if (request["replay"] == "race") std::ranges::for_each(answer, rate);
+    return answer;
+  }
+
   /// Between runs that have already been seen to end in time.
   void beat() {
     if (!job_ || last_beat_.seconds() < 0.1) return;
@@ -224,7 +256,10 @@ class Worker {
   measure::Stopwatch last_beat_;
   std::optional<UserJob> job_;
   std::optional<UserJob> swept_;
+  Held held_;
   measure::Lab lab_;
+  std::unique_ptr<cuda::ReplayDevice> replay_device_;
+  std::optional<Replayer> replayer_;
   std::map<std::vector<int64_t>, Bench> benches_;
   std::vector<Outputs> answers_;
   std::vector<Record> compared_;
@@ -249,7 +284,7 @@ int serve() {
     try {
       const Json request = Json::parse(line);
       if (!worker) worker.emplace(request);
-      send({{"answer", request.contains("task") ? worker->answer(request) : Json()}});
+      send({{"answer", request.contains("gpu") ? Json() : worker->answer(request)}});
     } catch (const DeviceError& error) {
       send(failure("device", error.what()));
     } catch (const MemoryError& error) {

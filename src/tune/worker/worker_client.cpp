@@ -7,8 +7,8 @@
 
 namespace breakeven::tuning {
 
-WorkerClient::WorkerClient(int gpu, const std::string& profile, std::function<void()> poll)
-    : poll_(std::move(poll)), history_{Json{{"gpu", gpu}, {"profile", profile}}} {
+WorkerClient::WorkerClient(const Json& greeting, std::function<void()> poll)
+    : poll_(std::move(poll)), history_(1, greeting) {
   start();
 }
 

@@ -16,14 +16,17 @@ struct WorkerFailure : Error {
 
 class WorkerClient {
  public:
-  /// Starts it now, so that CUDA starts while the compiler runs. `gpu` is -1 for none.
-  WorkerClient(int gpu, const std::string& profile, std::function<void()> poll);
+  /// Starts it now, so that CUDA starts while the compiler runs. The greeting has "gpu", which
+  /// is -1 for none, "profile", and for replays the "addresses" that they need.
+  WorkerClient(const Json& greeting, std::function<void()> poll);
 
   /// Sends a request now, and again to every later worker.
   void establish(const Json& request);
 
   /// Also sends it to every later worker, but not to this one.
   void remember(const Json& request) { history_.push_back(request); }
+
+  void forget() { history_.resize(1); }
 
   /// After a WorkerFailure, the next request starts another.
   Json ask(const Json& request);
