@@ -19,10 +19,8 @@ const Inventory& inventory() {
 bool is_started() { return false; }
 std::unique_ptr<GpuBackend> open(int /*index*/, void* /*caller_stream*/) { refuse(); }
 std::unique_ptr<Instruments> open_instruments(int /*index*/) { refuse(); }
-std::unique_ptr<ReplayDevice> open_replay_device(
-    int /*index*/, Instruments& /*instruments*/,
-    std::vector<
-        std::pair<Addresses, Buffer>> /*held*/) {  // NOLINT(performance-unnecessary-value-param)
+std::unique_ptr<ReplayDevice> open_replay_device(int /*index*/, Instruments& /*instruments*/,
+                                                 const std::vector<Addresses>& /*wanted*/) {
   refuse();
 }
 bool can_guard_memory(int /*index*/) { refuse(); }

@@ -36,11 +36,9 @@ __global__ void __launch_bounds__(block_size) fill_shared_memory(int words) {
 
 class CudaReplayDevice final : public ReplayDevice {
  public:
-  CudaReplayDevice(int index, Instruments& instruments,
-                   std::vector<std::pair<Addresses, Buffer>> held)
+  CudaReplayDevice(int index, Instruments& instruments, const std::vector<Addresses>& wanted)
       : index_(index), instruments_(instruments) {
-    for (auto& [addresses, holder] : held) {
-      holder = nullptr;
+    for (const Addresses& addresses : wanted) {
       const auto [first, end] = addresses;
       CUdeviceptr given = 0;
       if (BE_DRIVER(cuMemAddressReserve)(&given, end - first, 0, first, 0) == CUDA_SUCCESS &&
@@ -132,8 +130,8 @@ class CudaReplayDevice final : public ReplayDevice {
 }  // namespace
 
 std::unique_ptr<ReplayDevice> open_replay_device(int index, Instruments& instruments,
-                                                 std::vector<std::pair<Addresses, Buffer>> held) {
-  return std::make_unique<CudaReplayDevice>(index, instruments, std::move(held));
+                                                 const std::vector<Addresses>& wanted) {
+  return std::make_unique<CudaReplayDevice>(index, instruments, wanted);
 }
 
 }  // namespace breakeven::cuda

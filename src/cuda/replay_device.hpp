@@ -37,8 +37,8 @@ class ReplayDevice {
   virtual void poison(const TallyJob& job, Poisoning what) = 0;
 };
 
-/// It takes over addresses that have been held since before CUDA started.
+/// It reserves the addresses, as far as they are free.
 std::unique_ptr<ReplayDevice> open_replay_device(int index, Instruments& instruments,
-                                                 std::vector<std::pair<Addresses, Buffer>> held);
+                                                 const std::vector<Addresses>& wanted);
 
 }  // namespace breakeven::cuda

@@ -177,7 +177,9 @@ std::string describe(Scope scope) {
 
 std::string describe(const Launch& launch) {
   std::string text = launch.block[0] == 0 ? "any" : format_extents(launch.block);
-  if (launch.is_grid_swept) text += fmt::format(" in {} blocks", format_extents(launch.grid));
+  if (launch.is_grid_swept)
+    text += fmt::format(" in {} block{}", format_extents(launch.grid),
+                        std::ranges::max(launch.grid) > 1 ? "s" : "");
   if (launch.per_thread > 1) text += fmt::format(", {} a thread", launch.per_thread);
   for (const auto& [name, value] : launch.parameters) text += fmt::format(", {}={}", name, value);
   return text;
@@ -262,7 +264,7 @@ std::string launch_verdict(const std::vector<Record>& records, const Record* usu
 
 std::string limit_of(const Record& record, int multiprocessors) {
   constexpr double brief = 10e-6;
-  constexpr double near_the_ceiling = 0.6;
+  constexpr double near_the_ceiling = 0.5;
   const auto& [x, y, z] = record.launch.value().grid;
   const bool knows_memory = record.ceiling == "memory";
   if (knows_memory && record.ceiling_share >= near_the_ceiling)

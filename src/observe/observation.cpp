@@ -10,10 +10,10 @@
 #include <thread>
 
 #include "core/files.hpp"
+#include "core/process.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "cuda/requirements.hpp"
-#include "tune/worker/process.hpp"
 
 namespace breakeven::observing {
 namespace {
@@ -122,7 +122,7 @@ Observation observe(const std::vector<std::string>& words, const Request& reques
       fmt::format("{}={}", request_variable, nlohmann::json(request).dump())};
   Observation observation{.start = now()};
   try {
-    tuning::Process program(words, tuning::Process::Channel::none, settings);
+    Process program(words, Process::Channel::none, settings);
     for (; !program.has_ended(); poll()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     observation.end = now();
     observation.failure = program.failure().value_or("");

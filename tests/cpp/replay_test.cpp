@@ -44,11 +44,11 @@ class HostDevice final : public cuda::ReplayDevice {
   cuda::KernelFacts facts(const cuda::Geometry& /*geometry*/) override { return {}; }
   void spoil_shared_memory() override {}
 
-  /// Blocks of 128 are the fastest.
+  /// Blocks of 128 are the fastest, and a single one is slow.
   cuda::KernelTime run(const cuda::Geometry& geometry, void** arguments,
                        bool /*is_cold*/) override {
     launch(kernel, geometry, arguments);
-    return {geometry.block[0] == 128 ? 0.1 : 0.2};
+    return {(geometry.block[0] == 128 ? 0.1 : 0.2) * (geometry.grid[0] == 1 ? 4 : 1)};
   }
   Tally tally(const TallyJob& job) override {
     Tally total;
@@ -181,15 +181,31 @@ TEST_F(Replay, StrayWritesShowInInputsAndBetweenAllocations) {
                                                     HasSubstr("1 entry of argument 1")));
 }
 
+TEST_F(Replay, ABlockThatReadsPastTheEndIsWrong) {
+  record([](const Thread& thread, float* x, float* y, int*) { y[0] += x[thread.number]; }, 0,
+         {{7, 1, 1}, {256, 1, 1}});
+  // As if the array ended with the last block.
+  std::fill_n(x + 1792, n - 1792, 0);
+  recording.regions[0].bytes = 4 * 1792;
+  const std::span bytes(reinterpret_cast<const uint8_t*>(x), 4 * 1792);
+  recording.regions[0].before = recording.regions[0].after = observing::digest_of(bytes, 0);
+  write_file(folder.path() / recording.regions[0].file(),
+             {reinterpret_cast<const char*>(x), bytes.size()});
+  const Section section = tuned();
+  EXPECT_EQ(section.groups[0].records.size(), 10);
+  for (const Record& record : section.groups[0].records)
+    EXPECT_EQ(record.verified, 1792 % record.launch->block[0] == 0);
+}
+
 TEST_F(Replay, AnUpdateInPlaceStartsAfreshEachTime) {
   record(
       [](const Thread& thread, float* x, float* y, int*) {
         for (int64_t i = thread.number; i < n; i += thread.threads) y[i] += x[i];
       },
-      2, {{2, 1, 1}, {256, 1, 1}});
+      2, {{1, 1, 1}, {256, 1, 1}});
   const Section section = tuned();
   EXPECT_THAT(section.groups[0].records, testing::Each(testing::Field(&Record::verified, true)));
-  EXPECT_THAT(section.launch_line, HasSubstr("it loops over the grid"));
+  EXPECT_THAT(section.launch_line, HasSubstr("need not cover the data"));
 }
 
 TEST_F(Replay, FloatsMayBeSummedInAnotherOrderButIntegersMustBeEqual) {
@@ -222,6 +238,11 @@ TEST_F(Replay, PartialSumsDependOnTheGrid) {
 TEST_F(Replay, SaysWhatIsWrongWithTheProgramsOwnLaunch) {
   record([](const Thread& thread, float*, float* y, int*) { y[thread.number] = 1; });
   EXPECT_THAT(tuned().verdict, HasSubstr("overruns: it writes 48 entries"));
+  std::fill_n(x + n, 48, 0);
+  record([](const Thread& thread, float* x, float* y, int*) {
+    y[thread.number % n] += x[thread.number];
+  });
+  EXPECT_THAT(tuned().verdict, HasSubstr("its result depends on memory outside"));
   record([](const Thread&, float*, float* y, int*) { y[5] = 0; });
   EXPECT_THAT(tuned().verdict, HasSubstr("too trivial to check"));
   int launches = 0;
@@ -279,6 +300,10 @@ TEST(LaunchRules, FollowWhatEachAxisAllows) {
                given.block[1] * given.grid[1] >= 1024;
       });
   EXPECT_EQ(square.candidates(132).size(), 3);
+
+  // One block does all the work, and more would each do it again.
+  EXPECT_FALSE(
+      LaunchRules::find({{1, 1, 1}, {64, 1, 1}}, 132, [](const Geometry&) { return 1; }).strides);
 }
 
 TEST(ElementFormats, ReadEachKindOfFloat) {

@@ -76,6 +76,7 @@ def test_a_reduction_in_two_kernels(ask):
     report = ask("tune", PROGRAMS / "reduction.cu", "--run")
     assert "depends on its grid" in report["verdicts"]["sum_blocks"]
     last = {e["launch"]["block"][0]: e for e in report["launches"] if e["op"] == "sum_partial"}
+    assert {tuple(each["launch"]["grid"]) for each in last.values()} == {(1, 1, 1)}
     assert (last[1024]["verified"], last[192]["verified"]) == (True, False)
 
 

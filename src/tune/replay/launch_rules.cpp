@@ -7,12 +7,13 @@ namespace {
 
 using enum LaunchRules::Follow;
 using Block = std::array<int64_t, 3>;
-using Works = std::function<bool(const cuda::Geometry&)>;
+using Trial = LaunchRules::Trial;
 
 constexpr int64_t warp = 32;
 
 /// Halving is tried where it can be, since a block that is too large tends to crash.
-LaunchRules::Follow follow_along(const cuda::Geometry& original, int axis, const Works& works) {
+LaunchRules::Follow follow_along(const cuda::Geometry& original, int axis,
+                                 const Trial& seconds_of) {
   const bool halves = original.block[axis] > 1 && original.threads() >= 2 * warp;
   Block block = original.block;
   block[axis] = halves ? block[axis] / 2 : block[axis] * 2;
@@ -22,7 +23,7 @@ LaunchRules::Follow follow_along(const cuda::Geometry& original, int axis, const
     LaunchRules rules{original};
     rules.follows[axis] = follow;
     if (follow == first_axis && axis == 0) continue;
-    if (works(rules.with_block(block))) return follow;
+    if (seconds_of(rules.with_block(block)) > 0) return follow;
   }
   return fixed;
 }
@@ -30,24 +31,24 @@ LaunchRules::Follow follow_along(const cuda::Geometry& original, int axis, const
 }  // namespace
 
 LaunchRules LaunchRules::find(const cuda::Geometry& original, int multiprocessors,
-                              const Works& works) {
+                              const Trial& seconds_of) {
   LaunchRules rules{original};
   for (int axis = 0; axis < 3; ++axis) {
     if (original.block[axis] > 1 || (axis == 0 && original.threads() == 1))
-      rules.follows[axis] = follow_along(original, axis, works);
+      rules.follows[axis] = follow_along(original, axis, seconds_of);
   }
   if (rules.is_block_fixed() && original.block[0] > 1 && original.block[1] > 1) {
     const LaunchRules together{original, {own_axis, own_axis, fixed}, true};
-    if (works(
-            together.with_block({original.block[0] / 2, original.block[1] / 2, original.block[2]})))
+    if (seconds_of(together.with_block(
+            {original.block[0] / 2, original.block[1] / 2, original.block[2]})) > 0)
       rules = together;
   }
   cuda::Geometry other = original;
-  other.grid[0] = original.grid[0] >= 2 * warp ? original.grid[0] / 8 : 2 * multiprocessors;
-  // More blocks than a small job needs are only idle.
-  const bool is_telling =
-      other.grid[0] < original.grid[0] || rules.follows[0] == kept || original.threads() == 1;
-  rules.strides = is_telling && works(other);
+  const bool shrinks = original.grid[0] >= 2 * warp;
+  other.grid[0] = shrinks ? original.grid[0] / 8 : 2 * multiprocessors;
+  // More blocks also give the right result where they are idle, or all do the same work.
+  const double seconds = seconds_of(other);
+  rules.strides = seconds > 0 && (shrinks || seconds < 0.7 * seconds_of(original));
   return rules;
 }
 
@@ -88,7 +89,7 @@ std::vector<cuda::Geometry> LaunchRules::candidates(int multiprocessors) const {
 }
 
 std::string LaunchRules::describe() const {
-  if (strides) return "it loops over the grid";
+  if (strides) return "its grid need not cover the data";
   return std::ranges::count(follows, own_axis) + std::ranges::count(follows, first_axis) > 0
              ? "as many threads in all as before"
              : "the grid as before";

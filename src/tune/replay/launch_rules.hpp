@@ -14,8 +14,10 @@ struct LaunchRules {
   bool keeps_proportions = false;  ///< the block's axes can only change together
   bool strides = false;            ///< any number of blocks along x will do
 
+  /// Gives a launch's seconds, or 0 where its result is not right.
+  using Trial = std::function<double(const cuda::Geometry&)>;
   static LaunchRules find(const cuda::Geometry& original, int multiprocessors,
-                          const std::function<bool(const cuda::Geometry&)>& works);
+                          const Trial& seconds_of);
 
   bool is_block_fixed() const { return follows == std::array<Follow, 3>{}; }
   cuda::Geometry with_block(const std::array<int64_t, 3>& block) const;

@@ -1,7 +1,6 @@
 #include "tune/replay/memory_image.hpp"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 
 #include <filesystem>
 #include <map>
@@ -90,15 +89,6 @@ std::vector<cuda::Addresses> pages_of(const std::vector<Region>& regions, int64_
     runs.back().second = greater(runs.back().second, end);
   }
   return runs;
-}
-
-Buffer hold_addresses(const cuda::Addresses& addresses) {
-  const size_t bytes = addresses.second - addresses.first;
-  void* given = mmap(pointer_to(addresses.first), bytes, PROT_NONE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (given == MAP_FAILED) return nullptr;
-  const Buffer holder(given, [=](void* address) { munmap(address, bytes); });
-  return given == pointer_to(addresses.first) ? holder : nullptr;
 }
 
 MemoryImage::MemoryImage(cuda::ReplayDevice& device, const Recording& recording) {

@@ -33,9 +33,6 @@ struct Segment {
 /// The runs of whole pages that hold the allocations of these regions.
 std::vector<cuda::Addresses> pages_of(const std::vector<observing::Region>& regions, int64_t page);
 
-/// Keeps all else in this process, CUDA too, from taking them. Null where something already has.
-Buffer hold_addresses(const cuda::Addresses& addresses);
-
 struct MemoryImage {
   /// The device must have loaded the kernel. `live` and `start` then hold the recording.
   MemoryImage(cuda::ReplayDevice& device, const observing::Recording& recording);

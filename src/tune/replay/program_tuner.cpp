@@ -136,10 +136,10 @@ class ProgramTuner {
       for (const Recording& recording : run.recordings)
         regions.insert(regions.end(), recording.regions.begin(), recording.regions.end());
     }
-    // The driver gives out addresses in larger steps than it maps them.
+    // The driver heeds a wish only for multiples of 32 MiB, and wider margins make an overrun
+    // fault.
     worker_.emplace(
-        Json{
-            {"gpu", report_.gpu}, {"profile", ""}, {"addresses", pages_of(regions, 32 * mebibyte)}},
+        Json{{"gpu", report_.gpu}, {"profile", ""}, {"addresses", pages_of(regions, gibibyte)}},
         [&] { budget.poll(); });
   }
 

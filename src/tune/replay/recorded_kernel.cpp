@@ -96,14 +96,11 @@ void RecordedKernel::search(double seconds) {
   rules_ =
       LaunchRules::find(rules_.original, terms_.multiprocessors, [&](const Geometry& geometry) {
         other_blocks_ += geometry.block != rules_.original.block ? 1 : 0;
-        return attempt(geometry).has_time();
+        return attempt(geometry).seconds.median;
       });
-  // What fails in finding the rules is no setting that anyone would use.
-  for (size_t i = records_.size() - 1; i > 0; --i) {
-    if (records_[i].has_time() && geometries_[i].threads() >= 32) continue;
-    records_.erase(records_.begin() + static_cast<int>(i));
-    geometries_.erase(geometries_.begin() + static_cast<int>(i));
-  }
+  // What served to find the rules need be no setting that anyone would use.
+  records_.resize(1);
+  geometries_.resize(1);
   crashes_ = 0;
   int64_t too_many_threads = INT64_MAX;
   int64_t left_out = 0;
@@ -199,8 +196,11 @@ std::string RecordedKernel::why_fixed() const {
 
 double RecordedKernel::conclude(Section& section) const {
   std::vector<Record> records = records_;
+  // Threads that trade values get them right by chance, if all are the same.
+  const bool is_too_plain =
+      baseline_.is_uniform && !baseline_.inputs.empty() && records[0].launch->shared_bytes > 0;
   for (Record& record : records) {
-    record.verified &= baseline_.doubt.empty();
+    record.verified &= baseline_.doubt.empty() && !is_too_plain && records.size() > 1;
     record.launch.value().is_grid_swept = rules_.strides && record.launch->block[0] > 0;
   }
   measure::rank(records);
@@ -219,6 +219,9 @@ double RecordedKernel::conclude(Section& section) const {
   } else {
     section.verdict = fmt::format("For {}, {}.", own.op,
                                   measure::launch_verdict(records, &own, "the program's "));
+    if (is_too_plain)
+      section.verdict +=
+          " All its results have one value, which is too trivial to check a use of shared memory.";
     if (best == records.begin()) section.verdict += " That is the program's own launch.";
     if (rules_.is_block_fixed()) section.notes.push_back(why_fixed());
   }

@@ -206,7 +206,7 @@ Baseline Replayer::load(const Json& request) {
       baseline.probes.push_back(i);
   }
   std::ranges::stable_sort(baseline.probes, std::greater(), [&](int i) {
-    return std::tuple(segments[i].written > 0, segments[i].region >= 0, segments[i].argument >= 0,
+    return std::tuple(segments[i].region >= 0, segments[i].written > 0, segments[i].argument >= 0,
                       segments[i].bytes);
   });
   baseline.probes.resize(lesser(baseline.probes.size(), most_probes));
@@ -214,18 +214,31 @@ Baseline Replayer::load(const Json& request) {
 }
 
 void Replayer::probe(Segment& segment) {
-  device_.poison(segment.job(), Poisoning::found);
+  const bool is_outside = segment.region < 0;
+  if (is_outside) {
+    // Large as any type, so that a launch which reads there shows it.
+    device_.copy(std::vector<char>(segment.bytes, 0x47).data(), segment.live, segment.bytes);
+    device_.copy(segment.live, segment.start, segment.bytes);
+  } else {
+    device_.poison(segment.job(), Poisoning::found);
+  }
   run(original_);
-  const Tally own = device_.tally(against_poison(segment));
-  bool is_read = own.written_error > segment.tolerance;
+  bool is_read = false;
   for (const Segment& other : image_->segments) {
     if (&other == &segment) continue;
     const Tally tally = device_.tally(other.job());
-    is_read |= tally.error() > other.tolerance;
+    is_read |= other.region >= 0 && tally.error() > other.tolerance;
     if (tally.changed > 0) device_.copy(other.start, other.live, other.bytes);
   }
+  if (is_outside) {
+    segment.role = is_read ? Role::read : Role::unused;
+    device_.copy(segment.start, segment.answer, segment.bytes);
+    return device_.copy(segment.start, segment.live, segment.bytes);
+  }
+  const Tally own = device_.tally(against_poison(segment));
   // What the launch had changed, and now leaves alone, it must have looked at.
-  is_read |= own.changed < segment.written && segment.noise == 0;
+  is_read |= own.written_error > segment.tolerance ||
+             (own.changed < segment.written && segment.noise == 0);
   segment.role = is_read ? Role::read : (own.changed > 0 ? Role::output : Role::unused);
   if (segment.role == Role::output) device_.poison(segment.job(), Poisoning::start);
   device_.copy(segment.start, segment.live, segment.bytes);
@@ -244,6 +257,9 @@ Baseline Replayer::settle() {
           "of its output is not fixed.",
           segment.name);
     }
+    if (segment.role == Role::read && segment.region < 0 && baseline.overrun.empty())
+      baseline.overrun =
+          "The program's own launch overruns: its result depends on " + segment.name + ".";
     if (segment.written == 0) continue;
     if (segment.region < 0) {
       baseline.overrun = fmt::format("The program's own launch overruns: it writes {}.",

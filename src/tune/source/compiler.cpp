@@ -8,8 +8,8 @@
 #include <future>
 #include "core/embed.hpp"
 #include "core/files.hpp"
+#include "core/process.hpp"
 #include "core/text.hpp"
-#include "tune/worker/process.hpp"
 
 BE_EMBED(probe_code, "src/tune/source/describe.cuh.in")
 

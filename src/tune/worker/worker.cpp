@@ -51,7 +51,7 @@ struct Bench {
 class Worker {
  public:
   explicit Worker(const Json& request)
-      : held_(hold(request.value("addresses", Json::array()))),
+      : addresses_(request.value("addresses", std::vector<cuda::Addresses>())),
         lab_({request["gpu"] < 0 ? Location::host() : Location::on_gpu(request["gpu"]),
               request["profile"], std::nullopt, [this](const std::string&, double) { beat(); }},
              1e9) {}
@@ -86,21 +86,10 @@ class Worker {
   }
 
  private:
-  using Held = std::vector<std::pair<cuda::Addresses, Buffer>>;
-
-  static Held hold(const std::vector<cuda::Addresses>& all) {
-    Held held;
-    held.reserve(all.size());
-    for (const cuda::Addresses& addresses : all)
-      held.emplace_back(addresses, hold_addresses(addresses));
-    return held;
-  }
-
   Json replay(const Json& request) {
     lab_.require_gpu();
     if (!replayer_) {
-      replay_device_ =
-          cuda::open_replay_device(lab_.gpu()->gpu, lab_.instruments(), std::move(held_));
+      replay_device_ = cuda::open_replay_device(lab_.gpu()->gpu, lab_.instruments(), addresses_);
       replayer_.emplace(*replay_device_, watch);
     }
     Json answer = replayer_->answer(request);
@@ -256,7 +245,7 @@ class Worker {
   measure::Stopwatch last_beat_;
   std::optional<UserJob> job_;
   std::optional<UserJob> swept_;
-  Held held_;
+  std::vector<cuda::Addresses> addresses_;
   measure::Lab lab_;
   std::unique_ptr<cuda::ReplayDevice> replay_device_;
   std::optional<Replayer> replayer_;

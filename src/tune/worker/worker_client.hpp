@@ -4,8 +4,8 @@
 #include <breakeven/errors.hpp>
 #include <functional>
 
+#include "core/process.hpp"
 #include "tune/worker/messages.hpp"
-#include "tune/worker/process.hpp"
 
 namespace breakeven::tuning {
 

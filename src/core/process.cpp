@@ -1,4 +1,4 @@
-#include "tune/worker/process.hpp"
+#include "core/process.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -16,7 +16,7 @@
 
 #include "core/cores.hpp"
 
-namespace breakeven::tuning {
+namespace breakeven {
 
 Process::Process(const std::vector<std::string>& arguments, Channel channel,
                  const std::vector<std::string>& settings) {
@@ -109,4 +109,4 @@ std::optional<std::string> Process::failure() {
   return std::nullopt;
 }
 
-}  // namespace breakeven::tuning
+}  // namespace breakeven

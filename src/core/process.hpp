@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace breakeven::tuning {
+namespace breakeven {
 
 /// A program in a process group of its own, which is killed when this object goes.
 class Process {
@@ -39,4 +39,4 @@ class Process {
   int socket_ = -1;
 };
 
-}  // namespace breakeven::tuning
+}  // namespace breakeven
