@@ -227,6 +227,11 @@ TEST_F(Replay, FloatsMayBeSummedInAnotherOrderButIntegersMustBeEqual) {
   EXPECT_THAT(tuned().verdict, HasSubstr("Its block is fixed"));
 }
 
+TEST_F(Replay, ASlightDifferenceDoesNotMakeTheBlockFixed) {
+  record([](const Thread& thread, float*, float* y, int*) { y[0] = thread.block_size == 256 ? 1000 : 1005; });
+  EXPECT_THAT(tuned().verdict, HasSubstr("by 0.005 of its size"));
+}
+
 TEST_F(Replay, PartialSumsDependOnTheGrid) {
   record([](const Thread& thread, float* x, float* y, int*) {
     if (thread.in_block == 0) y[thread.block] = 0;

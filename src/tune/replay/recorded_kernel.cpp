@@ -19,6 +19,8 @@ using observing::Recording;
 /// Each costs a new worker, which loads the recording again.
 constexpr int most_crashes = 3;
 constexpr size_t most_finalists = 12;
+/// A relative error that may be either rounding or a fault.
+constexpr double slight_error = 0.03;
 
 Record record_for(const Recording& recording, const Launch& launch, const std::string& fault) {
   const std::string name = observing::Signature::of(recording.entry).name;
@@ -82,7 +84,11 @@ const Record& RecordedKernel::attempt(const Geometry& geometry) {
   }
   geometries_.push_back(geometry);
   try {
-    return records_.emplace_back(channel_.ask({{"replay", "attempt"}, {"geometry", geometry}}));
+    const Json answer = channel_.ask({{"replay", "attempt"}, {"geometry", geometry}});
+    const Record& record = records_.emplace_back(answer);
+    if (!record.has_time() && geometry.block != rules_.original.block)
+      least_error_ = lesser(least_error_, answer["error"].get<double>());
+    return record;
   } catch (const WorkerFailure& failure) {
     ++crashes_;
     return records_.emplace_back(record_for(recording_, {geometry.block, geometry.grid},
@@ -180,7 +186,15 @@ void RecordedKernel::add_build(const Parameters& parameters, const Recording& re
   add_failed_build(parameters, error.what(), true);
 }
 
+bool RecordedKernel::is_block_fixed() const {
+  return rules_.is_block_fixed() && baseline_.doubt.empty() && baseline_.overrun.empty() && least_error_ > slight_error;
+}
+
 std::string RecordedKernel::why_fixed() const {
+  if (least_error_ <= slight_error) {
+    return fmt::format("Another block changes its result by {:.2g} of its size. That is more than usual, but a long sum can lose as much to rounding: --tolerance {:.1g} would accept it.",
+                       least_error_, 4 * least_error_);
+  }
   const int64_t blocks = recording_.grid[0] * recording_.grid[1] * recording_.grid[2];
   if (blocks > 1 && baseline_.written <= 4 * blocks && 2 * baseline_.written >= blocks &&
       !rules_.strides) {

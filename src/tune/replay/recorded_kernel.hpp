@@ -32,7 +32,7 @@ class RecordedKernel {
   void add_build(const Parameters& parameters, const observing::Recording& recording);
   void add_failed_build(const Parameters& parameters, const std::string& fault, bool is_refused);
 
-  bool is_block_fixed() const { return rules_.is_block_fixed() && baseline_.doubt.empty(); }
+  bool is_block_fixed() const;
 
   /// Returns the share of a launch's time that the best setting is shown to save.
   double conclude(Section& section) const;
@@ -52,6 +52,7 @@ class RecordedKernel {
   std::vector<Record> records_;             ///< of those, and then of other builds
   std::vector<std::string> notes_;
   int64_t other_blocks_ = 0;  ///< that were tried to find the rules
+  double least_error_ = 1;  ///< of those that were wrong
   int crashes_ = 0;
   bool is_kept_ = false;
 };

@@ -70,7 +70,11 @@ Json Replayer::answer(const Json& request) {
   const std::string task = request["replay"];
   if (task == "load") return load(request);
   if (task == "settle") return settle();
-  if (task == "attempt") return attempt(request["geometry"]);
+  if (task == "attempt") {
+    Json record = attempt(request["geometry"]);
+    record["error"] = lesser(error_, 1.0);
+    return record;
+  }
   if (task == "race") return race(request["geometries"], request["seconds"]);
   if (task == "compare") return compare();
   if (task == "probe") probe(image_->segments.at(request["segment"]));
@@ -315,7 +319,9 @@ std::string Replayer::fault_of(const cuda::Geometry& geometry) {
   device_.spoil_shared_memory();
   run(geometry);
   std::string fault;
+  error_ = 0;
   for (size_t i = 0; const Tally& tally : tally_and_restore()) {
+    error_ = greater(error_, tally.stray + tally.unwritten > 0 ? 1 : tally.error());
     if (fault.empty()) fault = fault_in(image_->segments[i], tally);
     ++i;
   }
@@ -324,6 +330,7 @@ std::string Replayer::fault_of(const cuda::Geometry& geometry) {
 
 Record Replayer::attempt(const cuda::Geometry& geometry) {
   Record record = blank_record(geometry);
+  error_ = 1;
   if (!record.is_refused && !races()) record.fault = fault_of(geometry);
   if (!record.fault.empty()) return record;
   record.verified = !races();

@@ -63,6 +63,7 @@ class Replayer {
   double tolerance_ = 0;
   double timeout_ = 0;
   double seconds_ = 0;
+  double error_ = 0;  ///< the largest relative one of the last attempt
 };
 
 }  // namespace breakeven::tuning
