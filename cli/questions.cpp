@@ -43,7 +43,8 @@ int ask_about_kernel(const QuestionArguments& arguments, const auto& answer) {
   arguments.report.check({request.path == "-" ? "" : request.path});
   const Report report =
       arguments.lists ? list_kernels(request) : answer(request, setup_of(arguments));
-  return publish(report, arguments.report);
+  const int status = publish(report, arguments.report);
+  return arguments.lists && status != 0 ? exit_bad_input : status;
 }
 
 int ask_about_words(const QuestionArguments& arguments, const auto& answer) {

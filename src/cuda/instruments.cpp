@@ -110,6 +110,13 @@ class CudaInstruments final : public Instruments {
     return kernel;
   }
 
+  void* variable(const std::string& cubin_path, const std::string& symbol) override {
+    void* address = nullptr;
+    check(cudaLibraryGetGlobal(&address, nullptr, libraries_.at(cubin_path), symbol.c_str()),
+          "finding a variable");
+    return address;
+  }
+
   Buffer allocate_guarded(int64_t bytes, int alignment) override {
     return cuda::allocate_guarded(gpu_.index, bytes, alignment);
   }

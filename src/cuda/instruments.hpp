@@ -74,6 +74,9 @@ class Instruments {
   /// Each file is loaded once, and stays.
   virtual Kernel load_kernel(const std::string& cubin_path, const std::string& entry) = 0;
 
+  /// The address of a variable in a file that has been loaded.
+  virtual void* variable(const std::string& cubin_path, const std::string& symbol) = 0;
+
   /// Memory past whose end every access is a fault, if the GPU can_guard_memory.
   virtual Buffer allocate_guarded(int64_t bytes, int alignment) = 0;
 

@@ -65,16 +65,9 @@ class CudaReplayDevice final : public ReplayDevice {
   }
 
   void load(const std::string& cubin_path, const std::string& entry) override {
-    check(cudaLibraryLoadFromFile(&library_, cubin_path.c_str(), nullptr, nullptr, 0, nullptr,
-                                  nullptr, 0),
-          "loading a kernel");
-    check(cudaLibraryGetKernel(&kernel_, library_, entry.c_str()), "loading a kernel");
+    kernel_ = instruments_.load_kernel(cubin_ = cubin_path, entry);
   }
-  void* variable(const std::string& name) override {
-    void* address = nullptr;
-    check(cudaLibraryGetGlobal(&address, nullptr, library_, name.c_str()), "finding a variable");
-    return address;
-  }
+  void* variable(const std::string& name) override { return instruments_.variable(cubin_, name); }
   KernelFacts facts(const Geometry& geometry) override {
     return instruments_.facts(kernel_, geometry);
   }
@@ -121,9 +114,9 @@ class CudaReplayDevice final : public ReplayDevice {
 
   int index_;
   Instruments& instruments_;
-  std::vector<Addresses> reserved_;  ///< these and the libraries stay until the process ends
-  cudaLibrary_t library_ = nullptr;
-  cudaKernel_t kernel_ = nullptr;
+  std::vector<Addresses> reserved_;  ///< until the process ends
+  std::string cubin_;
+  Kernel kernel_ = nullptr;
   DeviceMemory tallies_ = make_device_memory(most_blocks * sizeof(Tally));
 };
 

@@ -32,8 +32,8 @@ Signature Signature::of(const std::string& entry) {
       entry.starts_with("_Z") ? abi::__cxa_demangle(entry.c_str(), nullptr, nullptr, nullptr)
                               : nullptr,
       std::free);
-  if (!plain || !std::string_view(plain.get()).ends_with(')')) return {entry};
-  std::string text = plain.get();
+  std::string text = plain ? plain.get() : entry;
+  if (!text.ends_with(')')) return {text};
   constexpr std::string_view unnamed = "(anonymous namespace)::";
   for (size_t at = 0; (at = text.find(unnamed)) != std::string::npos;)
     text.erase(at, unnamed.size());

@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <ranges>
+#include <regex>
 
+#include "core/text.hpp"
 #include "core/threads.hpp"
 #include "core/units.hpp"
 #include "tune/cpu_twin.hpp"
@@ -37,20 +39,48 @@ bool is_constant(const Formulas& extents) {
                              [](const std::string& each) { return names_in(each).empty(); });
 }
 
+/// Puts each number that --arg gives a parameter in place of its name, in the other flags.
+KernelFile with_numbers_in_formulas(KernelFile request, const Function& function) {
+  static const std::regex number(R"(\s*(\w+)\s*=\s*(-?\d[\d.eE+-]{0,30})\s*)");
+  for (const std::string& arg : std::vector(request.args)) {
+    std::smatch parts;
+    if (arg.size() > 100 || !std::regex_match(arg, parts, number) ||
+        std::ranges::count(function.parameters, parts.str(1), &Declared::name) == 0)
+      continue;
+    const std::regex name(fmt::format(R"((^|[^\w.]|\.\.){}\b(?!:|\.\w))", parts.str(1)));
+    const auto put_in = [&](std::string& formula) {
+      formula = std::regex_replace(formula, name, fmt::format("$1({})", parts.str(2)));
+    };
+    for (auto* flags : {&request.blocks, &request.grids, &request.wheres})
+      std::ranges::for_each(*flags, put_in);
+    put_in(request.shared);
+    for (std::string& other : request.args) {
+      const auto [owner, spec] = split_setting(other, "--arg");
+      std::error_code error;
+      if (spec.find("file:") != std::string_view::npos || std::filesystem::exists(spec, error))
+        continue;
+      std::string formula(spec);
+      put_in(formula);
+      other = fmt::format("{}={}", owner, formula);
+    }
+  }
+  return request;
+}
+
 }  // namespace
 
 Analysis::Analysis(const KernelFile& request, Program& program, int multiprocessors)
-    : request_(request),
+    : request_(with_numbers_in_formulas(request, program.function())),
       program_(program),
       first_(first_that_compiles(program)),
       build_(program.build(program.combinations()[first_])),
-      arguments_(request, program.function(), build_, program.folder()) {
+      arguments_(request_, program, build_) {
   const Parameters& parameters = program.combinations()[first_];
   Variables names = variables_of(plan().sizes, parameters);
   for (const auto& each : plan().sizes) names[each.first] = 1024;
-  blocks_ = parse_extents(request.blocks, dimensions_of(build_.kernel), names);
+  blocks_ = parse_extents(request_.blocks, dimensions_of(build_.kernel), names);
   set_extents(names, "block", {1, 1, 1});
-  grids_ = parse_extents(request.grids, dimensions_of(build_.kernel), names);
+  grids_ = parse_extents(request_.grids, dimensions_of(build_.kernel), names);
   if (blocks_.empty() && Footprint::takes_any_block(build_.kernel))
     blocks_ = usual_blocks(build_.kernel);
 
@@ -63,6 +93,8 @@ Analysis::Analysis(const KernelFile& request, Program& program, int multiprocess
   if (!shape.is_guarded && request.blocks.empty() && blocks_.size() > 1 &&
       dimensions_of(build_.kernel) == 1)
     add_dividing_blocks();
+  check_at_real_size(shape, parameters);
+  if (!doubts_.empty()) return;
   if (grids_.empty() && std::ranges::count(shape.strides, true) > 0) {
     for (const int64_t each : {1, 2, 4, 8, 16, 32}) grid_limits_.push_back(each * multiprocessors);
   }
@@ -70,6 +102,31 @@ Analysis::Analysis(const KernelFile& request, Program& program, int multiprocess
     arguments_.plan.cpu = match_cpu_function(*twin, program.cpu_build(), plan());
     arguments_.plan.cpu.is_parallel = program.is_cpu_parallel();
   }
+}
+
+/// The formulas come from small sizes, and might fit only those.
+void Analysis::check_at_real_size(const Shape& shape, const Parameters& parameters) {
+  if (!grids_.empty()) return;
+  const Binding first(plan().sizes, first_setting());
+  const Footprint footprint(build_.kernel, plan(), parameters, first.geometry.block);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (footprint.covers(first, axis, shape.coverage[axis])) continue;
+    doubts_.push_back(
+        fmt::format("at this size {} blocks along {} leave work undone; add --grid FORMULA",
+                    shape.grid[axis], "xyz"[axis]));
+  }
+  // Where the user has chosen lengths or blocks, an overrun is an answer.
+  if (!request_.args.empty() || !request_.given.empty() || !request_.blocks.empty() ||
+      program_.combinations().size() > 1)
+    return;
+  std::string overrun;
+  for (size_t block = 0; block < greater<size_t>(1, blocks_.size()); ++block) {
+    overrun =
+        certain_overrun(build_.kernel, plan(), Binding(plan().sizes, setting({first_, block, 0})));
+    if (overrun.empty()) return;
+  }
+  doubts_.push_back(
+      fmt::format("with every block {}; add another --size, or --arg NAME=len:FORMULA", overrun));
 }
 
 void Analysis::add_dividing_blocks() {
@@ -120,6 +177,7 @@ Analysis::Shape Analysis::find_shape(const Compiled& build, const Parameters& pa
           "xyz"[axis], plan().sizes[0].first);
       return shape;
     }
+    shape.coverage[axis] = *coverage;
     shape.grid[axis] = coverage->blocks;
     shape.strides[axis] = coverage->strides;
     shape.is_guarded = shape.is_guarded && coverage->is_guarded;
@@ -172,6 +230,9 @@ Setting Analysis::setting(const Candidate& candidate) {
   const Parameters& values = parameters(candidate);
   const Shape& shape = shape_of(values);
   const Compiled& build = program_.build(values);
+  Sizes constants;
+  for (const auto& [symbol, bytes] : build.kernel.unset_constants)
+    constants.emplace_back(symbol, bytes);
   return {build.binary,
           build.ptx_file,
           build.kernel.entry,
@@ -179,7 +240,8 @@ Setting Analysis::setting(const Candidate& candidate) {
           values,
           shape.block ? *shape.block : block_of(candidate.block, values),
           grid_of(candidate.grid, shape),
-          shape.shared};
+          shape.shared,
+          constants};
 }
 
 std::vector<Candidate> Analysis::candidates() const {
@@ -232,7 +294,9 @@ size_t Analysis::fingerprint() {
                   plan().cpu.name.empty() ? 0 : program_.cpu_build().fingerprint, flags.kernel,
                   plan().sizes, flags.args, flags.params, flags.wheres, flags.blocks, flags.grids,
                   flags.shared, plan().tolerance, plan().kernel_timeout);
-  for (const Argument& argument : plan().arguments) {
+  std::vector<Argument> all = plan().arguments;
+  all.insert(all.end(), plan().constants.begin(), plan().constants.end());
+  for (const Argument& argument : all) {
     text += " " + argument.value;
     for (const std::string& path : {argument.data_file, argument.expected_file}) {
       text += fmt::format(" {}", path.empty() ? 0 : std::hash<std::string>()(read_file(path)));
@@ -248,6 +312,10 @@ void Analysis::describe(Section& section) {
   auto& rows = section.assumptions;
   for (size_t i = 0; i < function.parameters.size(); ++i)
     rows.emplace_back(function.parameters[i].text, arguments_.describe(i));
+  for (const Argument& constant : plan().constants) {
+    if (doubts_.empty())
+      rows.emplace_back("__constant__ " + constant.name, Arguments::contents_of(constant));
+  }
   for (const auto& [name, value] : plan().sizes) {
     if (value > 0 && std::ranges::count(plan().arguments, name, &Argument::name) == 0)
       rows.emplace_back(name, format_count(value));

@@ -50,6 +50,7 @@ class Analysis {
     std::string shared = "0";
     bool is_guarded = true;
     std::optional<Footprint::Reaches> reaches;
+    std::array<Footprint::Coverage, 3> coverage;
     std::string doubt;
   };
 
@@ -57,9 +58,10 @@ class Analysis {
   const Shape& shape_of(const Parameters& parameters);
   ptx::Index block_of(size_t choice, const Parameters& parameters) const;
   Formulas grid_of(size_t choice, const Shape& shape) const;
+  void check_at_real_size(const Shape& shape, const Parameters& parameters);
   void add_dividing_blocks();
 
-  const KernelFile& request_;
+  const KernelFile request_;
   Program& program_;
   size_t first_ = 0;  ///< the first combination that compiles
   const Compiled& build_;

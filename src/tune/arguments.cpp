@@ -7,12 +7,11 @@
 #include <regex>
 
 #include <breakeven/files.hpp>
-#include "core/files.hpp"
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 #include "io/numbers.hpp"
-#include "ops/arrays.hpp"
+#include "observe/symbols.hpp"
 
 namespace breakeven::tuning {
 namespace {
@@ -34,29 +33,42 @@ bool follows_launch(const std::string& formula) {
   });
 }
 
+std::string variable_name(const std::string& symbol) {
+  const std::string name = observing::Signature::of(symbol).name;
+  return name.substr(name.rfind(':') + 1);
+}
+
 }  // namespace
 
-Arguments::Arguments(const KernelFile& request, const Function& function, const Compiled& compiled,
-                     const std::string& folder)
-    : plan{.kernel = function.name,
+Arguments::Arguments(const KernelFile& request, const Program& program, const Compiled& compiled)
+    : plan{.kernel = program.function().name,
            .tolerance = request.tolerance.value_or(0),
            .kernel_timeout = request.timeout.value_or(10),
            .cpu_timeout = request.timeout.value_or(60),
-           .folder = folder},
+           .folder = program.folder()},
       request_(request),
-      function_(function),
+      function_(program.function()),
       compiled_(compiled),
-      origins_(function.parameters.size(), "given") {
+      types_(compiled.parameters),
+      origins_(function_.parameters.size(), "given") {
+  const Function& function = function_;
   for (size_t i = 0; i < function.parameters.size(); ++i) {
     const Type& type = compiled.parameters[i];
-    const DType dtype = type.dtype.value_or(DType::uint8);
-    plan.arguments.push_back(
-        {function.parameters[i].name, dtype, "", type.is_pointer, type.bytes / size_of(dtype)});
-    if (!type.is_pointer && (!type.dtype || type.bytes != size_of(dtype))) {
-      throw ValueError(fmt::format(
-          "{}: `{}` is neither a number nor a pointer; wrap the kernel in one that takes its parts",
-          function.name, function.parameters[i].text));
-    }
+    Argument& argument =
+        plan.arguments.emplace_back(Argument{.name = function.parameters[i].name,
+                                             .dtype = type.dtype.value_or(DType::uint8),
+                                             .is_buffer = type.is_pointer,
+                                             .narrowing = type.narrowing});
+    argument.components = type.bytes / size_of(argument.stored_dtype());
+    // Its number means nothing, but keeps it from being taken for a size.
+    if (is_struct(i)) argument.value = "0";
+  }
+  // While the flags are read, constants count as buffers.
+  for (const auto& [symbol, bytes] : compiled.kernel.unset_constants) {
+    const std::string name = variable_name(symbol);
+    const DType dtype =
+        types_.emplace_back(Type{.dtype = program.element_type(name)}).dtype.value_or(DType::uint8);
+    plan.arguments.push_back({name, dtype, "", true});
   }
   for (const std::string& arg : request.args) {
     const auto [name, spec] = split_setting(arg, "--arg");
@@ -64,10 +76,17 @@ Arguments::Arguments(const KernelFile& request, const Function& function, const 
   }
   for (size_t i = 0; i < request.given.size(); ++i) {
     const GivenValue& given = request.given[i];
-    if (given.name.empty() && i >= plan.arguments.size())
+    if (given.name.empty() && i >= function.parameters.size())
       throw TypeError(fmt::format("{} takes {}", function.name,
-                                  count_of(std::ssize(plan.arguments), "argument")));
+                                  count_of(std::ssize(function.parameters), "argument")));
     give(given.name.empty() ? i : find(given.name), given.values);
+  }
+  set_constants_apart();
+  for (size_t i = 0; i < plan.arguments.size(); ++i) {
+    if (!is_struct(i) || !plan.arguments[i].members.empty()) continue;
+    doubts_.push_back(fmt::format("`{}` has no value; add its members in order, as in --arg {}={}",
+                                  function.parameters[i].text, plan.arguments[i].name,
+                                  types_[i].dtype ? "1,2" : "int32:5,float32:0.5"));
   }
   for (const std::string& each : request.expects) {
     const auto [name, path] = split_setting(each, "--expect");
@@ -75,75 +94,6 @@ Arguments::Arguments(const KernelFile& request, const Function& function, const 
   }
   for (const GivenValue& each : request.expected) expect(each.name, each.values);
   bind_sizes();
-}
-
-size_t Arguments::find(std::string_view name) const {
-  const auto found = std::ranges::find(plan.arguments, name, &Argument::name);
-  if (found == plan.arguments.end())
-    throw ValueError(fmt::format("{} has no parameter {}", function_.signature(), name));
-  return found - plan.arguments.begin();
-}
-
-void Arguments::apply(size_t parameter, std::string_view spec) {
-  Argument& argument = plan.arguments[parameter];
-  if (!argument.is_buffer) {
-    names_in(spec);  // refuses what is not a formula
-    argument.value = spec;
-    return;
-  }
-  while (!(spec = trimmed(spec)).empty()) {
-    size_t end = 0;
-    for (int depth = 0; end < spec.size() && (spec[end] != ',' || depth > 0); ++end)
-      depth += spec[end] == '(' ? 1 : (spec[end] == ')' ? -1 : 0);
-    const std::string_view item = trimmed(spec.substr(0, end));
-    const std::string_view key = item.substr(0, item.find(':'));
-    const std::string value(trimmed(item.substr(std::min(key.size() + 1, item.size()))));
-    std::error_code error;
-    if (item == "in" || item == "out" || item == "inout" || item == "both") {
-      argument.is_read = item != "out";
-      argument.is_written = item != "in";
-      directed_.insert(parameter);
-    } else if (key == "len" && !value.empty()) {
-      argument.value = value;
-    } else if (key == "fill" && !value.empty()) {
-      argument.fill = value == "zero" || value == "zeros" ? "0" : value;
-      if (value != "random" && value != "normal" && value != "index")
-        bits_of(argument.name, argument.fill, argument.dtype, {});
-      filled_.insert(parameter);
-    } else if (key == "reduce" && (value == "sum" || value == "min" || value == "max")) {
-      argument.reduce = value;
-    } else if (key == "type") {
-      argument.dtype = parse_dtype(value);
-      argument.components =
-          greater(1, compiled_.parameters[parameter].bytes / size_of(argument.dtype));
-      filled_.insert(parameter);
-    } else if (key == "file" || std::filesystem::exists(spec, error)) {
-      const Array values =
-          load(std::string(key == "file" ? trimmed(spec.substr(key.size() + 1)) : spec));
-      argument.data_file = store(argument, values, "data");
-      argument.given_count = element_count(values.shape());
-      return;
-    } else {
-      throw ValueError(
-          fmt::format("--arg {}: {:?} is not one of in, out, inout, len:FORMULA, "
-                      "fill:random|normal|index|NUMBER, reduce:sum|min|max, type:T, or a file",
-                      argument.name, item));
-    }
-    spec.remove_prefix(std::min(end + 1, spec.size()));
-  }
-}
-
-std::string Arguments::store(const Argument& argument, const ConstView& values,
-                             const char* role) const {
-  if (!argument.is_buffer || element_count(values.shape) == 0)
-    throw ValueError(
-        fmt::format("{} cannot take {} of shape {}", argument.name, role, to_string(values.shape)));
-  const Array dense = cast(values, argument.dtype);
-  const std::string path =
-      fmt::format("{}/{}-{}", plan.folder, role, &argument - plan.arguments.data());
-  write_file(path,
-             {static_cast<const char*>(dense.view().data), static_cast<size_t>(byte_count(dense))});
-  return path;
 }
 
 void Arguments::give(size_t parameter, const ConstView& values) {
@@ -159,22 +109,19 @@ void Arguments::give(size_t parameter, const ConstView& values) {
     }
     return;
   }
-  if (!compiled_.parameters[parameter].dtype) {
+  if (!types_[parameter].dtype) {
     argument.dtype = values.dtype;
-    argument.components = greater(1, compiled_.parameters[parameter].bytes / size_of(values.dtype));
+    argument.components = greater(1, types_[parameter].bytes / size_of(values.dtype));
   }
   if (values.dtype != argument.dtype || values.shape.empty()) {
-    throw TypeError(fmt::format("`{}` needs an array of {}, not {} of {}",
-                                function_.parameters[parameter].text, name_of(argument.dtype),
-                                values.shape.empty() ? "a number" : "one", name_of(values.dtype)));
+    throw TypeError(fmt::format(
+        "`{}` needs an array of {}, not {} of {}",
+        parameter < function_.parameters.size() ? function_.parameters[parameter].text
+                                                : argument.name,
+        name_of(argument.dtype), values.shape.empty() ? "a number" : "one", name_of(values.dtype)));
   }
   argument.data_file = store(argument, values, "data");
   argument.given_count = element_count(values.shape);
-}
-
-void Arguments::expect(std::string_view name, const ConstView& values) {
-  Argument& argument = plan.arguments[find(name)];
-  argument.expected_file = store(argument, values, "expected values");
 }
 
 bool Arguments::is_open_integer(size_t parameter) const {
@@ -244,9 +191,10 @@ void Arguments::bind_sizes() {
     if (argument.value == argument.name) origins_[i] = "a size";
     if (argument.is_buffer || !argument.value.empty()) continue;
     if (is_open_integer(i) && compiled_.kernel.uses[i].steers) {
-      doubts_.push_back(fmt::format(
-          "{0} steers a loop or an index, and does not look like a size; add --arg {0}=VALUE",
-          argument.name));
+      doubts_.push_back(
+          fmt::format("{0} steers a loop or an index, and does not look like a size; add --arg "
+                      "{0}=VALUE, or {0}=N to --size",
+                      argument.name));
     }
     const std::optional<double>& preset = compiled_.parameters[i].default_value;
     argument.value = preset ? fmt::format("{}", *preset) : (is_float(argument.dtype) ? "0.5" : "1");
@@ -273,6 +221,13 @@ void Arguments::learn_buffer(size_t parameter, const Footprint::Reach& reach, bo
     doubts_.push_back(
         fmt::format("what `{0}` holds is unknown; add --arg {1}=type:float32 or --arg {1}=fill:0",
                     function_.parameters[parameter].text, argument.name));
+  }
+  if (use.holds_indices && argument.is_read && !use.is_accumulated && !is_float(argument.dtype) &&
+      types_[parameter].dtype && argument.data_file.empty() && !filled_.contains(parameter)) {
+    doubts_.push_back(
+        fmt::format("{0} holds indices; add --arg {0}=fill:0..LAST, or for offsets --arg "
+                    "{0}=sorted:0..LAST, or a file",
+                    argument.name));
   }
   if (argument.value.empty()) {
     std::vector<std::string> names;
@@ -360,9 +315,10 @@ void Arguments::learn(const Footprint::Reaches& reaches, const Setting& setting,
   const Binding binding(plan.sizes, setting);
   for (const Argument& argument : plan.arguments) {
     if (!argument.is_buffer) {
-      bits_of(argument.name, argument.value, argument.dtype, binding.variables);
+      bytes_of(argument, binding.variables);
       continue;
     }
+    range_of_fill(argument, variables_of(plan.sizes, {}));
     const auto needed =
         static_cast<int64_t>(evaluate(argument.value, binding.variables)) * argument.components;
     if (argument.given_count > 0 && argument.given_count < needed) {
@@ -381,8 +337,17 @@ void Arguments::learn(const Footprint::Reaches& reaches, const Setting& setting,
   }
 }
 
+std::string Arguments::contents_of(const Argument& buffer) {
+  if (!buffer.data_file.empty()) return "your data";
+  if (buffer.fill.find("..") != std::string::npos)
+    return (buffer.is_sorted ? "sorted, " : "random in ") + buffer.fill;
+  return std::isalpha(buffer.fill[0]) != 0 ? buffer.fill : "all " + buffer.fill;
+}
+
 std::string Arguments::describe(size_t parameter) const {
   const Argument& argument = plan.arguments[parameter];
+  if (is_struct(parameter))
+    return fmt::format("{{{}}}", fmt::join(std::views::values(argument.members), ", "));
   if (!argument.is_buffer) {
     const auto size = std::ranges::find(plan.sizes, argument.value, &Sizes::value_type::first);
     return size != plan.sizes.end() && size->second > 0
@@ -394,11 +359,9 @@ std::string Arguments::describe(size_t parameter) const {
   text += ", length " + (argument.given_count > 0
                              ? format_count(argument.given_count / argument.components)
                              : (argument.value == "0" ? "unknown" : argument.value));
-  if (argument.is_read)
-    text +=
-        ", " + (argument.data_file.empty()
-                    ? (std::isalpha(argument.fill[0]) != 0 ? argument.fill : "all " + argument.fill)
-                    : "your data");
+  if (argument.narrowing != Narrowing::none)
+    text += argument.narrowing == Narrowing::float16 ? ", float16" : ", bfloat16";
+  if (argument.is_read) text += ", " + contents_of(argument);
   if (!argument.reduce.empty()) text += ", compared by its " + argument.reduce;
   return text;
 }

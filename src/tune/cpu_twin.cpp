@@ -18,7 +18,9 @@ std::string stem_of(const std::string& name) {
 }
 
 bool suits(const Type& type, const Argument& argument, bool by_name) {
-  if (type.is_pointer != argument.is_buffer) return false;
+  if (type.is_pointer != argument.is_buffer || type.narrowing != argument.narrowing ||
+      !argument.members.empty())
+    return false;
   if (!type.is_pointer) return type.dtype && is_float(*type.dtype) == is_float(argument.dtype);
   const bool has_type = type.dtype ? type.dtype == argument.dtype
                                    : type.bytes == argument.components * size_of(argument.dtype);

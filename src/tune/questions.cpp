@@ -27,6 +27,12 @@ std::string title_of(const Function& kernel) {
   return fmt::format("{}, in {}:{}", kernel.name, kernel.file, kernel.line);
 }
 
+const char* other_way(const Found& kernel) {
+  return std::ranges::count(kernel.source->functions(), "main", &Function::name) > 0
+             ? "Or `tune FILE --run` takes the launch and the data from the file's own main()."
+             : "Or `tune -- COMMAND` takes the launch and the data from a program that uses it.";
+}
+
 /// One kernel, analysed, with a worker that knows its plan.
 class Session {
  public:
@@ -49,8 +55,8 @@ class Session {
                     poll);
     analysis.emplace(request, *program, has_gpu ? gpu->multiprocessors : usual_multiprocessors);
     if (!analysis->doubts().empty())
-      throw ValueError(
-          fmt::format("{}: {}", kernel.function->name, fmt::join(analysis->doubts(), ";\n  ")));
+      throw ValueError(fmt::format("{}: {}.\n{}", kernel.function->name,
+                                   fmt::join(analysis->doubts(), ";\n  "), other_way(kernel)));
     analysis->candidates();  // refuses conditions that nothing meets, before anything runs
     section = {.title = title_of(*kernel.function), .expects_faults = true};
     analysis->describe(section);
@@ -111,11 +117,13 @@ Section listing_of(const KernelFile& request, const SourceFile& file, const Foun
     section.verdict =
         analysis.doubts().empty()
             ? fmt::format("{} to try.", count_of(std::ssize(analysis.candidates()), "setting"))
-            : fmt::format("Unclear: {}.", fmt::join(analysis.doubts(), "; "));
+            : fmt::format("Unclear: {}. {}", fmt::join(analysis.doubts(), "; "), other_way(kernel));
+    section.has_failed = !analysis.doubts().empty();
   } catch (const ValueError& error) {
     if (!request.kernel.empty() && !kernel.function->is_template) throw;
     section.assumptions = {{"signature", kernel.function->signature()}};
     section.verdict = fmt::format("Unclear: {}.", error.what());
+    section.has_failed = true;
   }
   return section;
 }

@@ -228,7 +228,9 @@ TEST_F(Replay, FloatsMayBeSummedInAnotherOrderButIntegersMustBeEqual) {
 }
 
 TEST_F(Replay, ASlightDifferenceDoesNotMakeTheBlockFixed) {
-  record([](const Thread& thread, float*, float* y, int*) { y[0] = thread.block_size == 256 ? 1000 : 1005; });
+  record([](const Thread& thread, float*, float* y, int*) {
+    y[0] = thread.block_size == 256 ? 1000 : 1005;
+  });
   EXPECT_THAT(tuned().verdict, HasSubstr("by 0.005 of its size"));
 }
 

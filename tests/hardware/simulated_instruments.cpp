@@ -60,6 +60,9 @@ class QueuedInstruments final : public cuda::Instruments {
   cuda::Kernel load_kernel(const std::string& /*path*/, const std::string& /*entry*/) override {
     throw DeviceError("the simulated GPU runs no machine code");
   }
+  void* variable(const std::string& /*path*/, const std::string& /*symbol*/) override {
+    return nullptr;
+  }
   Buffer allocate_guarded(int64_t bytes, int /*alignment*/) override {
     return gpu_.allocate(bytes, false);
   }

@@ -178,7 +178,7 @@ def test_kernels_in_a_notebook(tmp_path):
         (ADD + "void f(float* a) {}", ["--cpu", "f"], "neither takes nor returns"),
         (ADD, ["-I", "nowhere"], "no such folder"),
         (ADD, ["--dtype", "int8"], "does not apply"),
-        ("struct P { int n; }; __global__ void k(P p) {}", [], "neither a number nor a pointer"),
+        ("struct P { int n; }; __global__ void k(P p) {}", [], "add its members in order"),
     ],
 )
 def test_refusals(command, tmp_path, text, arguments, message):

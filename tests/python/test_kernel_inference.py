@@ -76,6 +76,26 @@ CASES = {
         "int i = blockIdx.x * 128 + threadIdx.x; if (i < n) a[i] = 1;",
         {"block": "128, fixed by the code"},
     ),
+    "eight_each(float* a, int n)": (
+        f"{I} if (i * 8 < n) for (int k = 0; k < 8; ++k) a[i * 8 + k] = 1;",
+        {"grid": "(n + 8*block.x - 1) / (8*block.x)"},
+    ),
+    "seven_each(float* a, int n)": (
+        f"{I} for (int k = i * 7; k < i * 7 + 7 && k < n; ++k) a[k] = 1;",
+        {"grid": "(n + 7*block.x - 1) / (7*block.x)"},
+    ),
+    "flattened(float* a, int n)": (
+        "int i = blockDim.x * (gridDim.x * blockIdx.y + blockIdx.x) + threadIdx.x; if (i < n) a[i] = 1;",
+        {"grid": X % "n" + ", 1"},
+    ),
+    "more_when_large(float* a, int n)": (
+        f"{I} if (i < n + n / 1000000 * 5000) a[i % n] = 1;",
+        "leave work undone",
+    ),
+    "look_up(const int* token, float* out, int n)": (
+        f"__shared__ float s[64]; {I} s[threadIdx.x % 64] = i; __syncthreads(); if (i < n) out[i] = s[token[i]];",
+        "token holds indices; add --arg token=fill:0..LAST",
+    ),
     "histogram(int* data, int* bins, int n)": (
         f"{I} if (i < n) atomicAdd(&bins[data[i]], 1);",
         "add --arg 'bins=len:FORMULA'",
@@ -113,6 +133,15 @@ def test_sizes_by_place_and_by_name():
         assert [found[name].split()[0] for name in "MKN"] == ["10", "20", "30"]
     assert "N has no value" in be.kernels(source, size={"M": 1, "K": 2}).verdict
     assert "which size is" in be.kernels(source, size=(4, 5)).verdict
+
+
+def test_a_bound_that_is_a_product_of_three_sizes():
+    source = (
+        f"__global__ void k(float* a, int B, int H, int W) {{ {I} if (i < B * H * W) a[i] = 1; }}"
+    )
+    assert "B=N to --size" in be.kernels(source).verdict
+    found = assumed(be.kernels(source, size={"B": 8, "H": 100, "W": 70}).sections[0])
+    assert (found["a"], found["grid"]) == ("out, length B*H*W", X % "B*H*W")
 
 
 def test_the_user_can_correct_everything(command, tmp_path):
@@ -167,3 +196,112 @@ def test_the_cpu_function_is_matched_by_name_then_type():
         assumed(be.kernels(source, cpu="typed").sections[0])["reference"]
         == "typed(size, d_x, d_y, d_out, 3)"
     )
+
+
+MASKED = f"""
+    namespace filter {{ __constant__ float mask[3]; }}
+    __constant__ int preset = 4, unused[9];
+    __global__ void k(const int* at, const float* x, float* y, int n, int reach) {{
+      {I} if (i < n) y[i] = preset * filter::mask[i % 3] * x[at[i] % reach]; }}
+"""
+MASKED_FLAGS = ["--arg", "reach=50", "--arg", "x=len:reach", "--arg", "at=sorted:0..reach-1"]
+
+
+def test_a_constant_is_asked_for_and_numbers_serve_in_formulas(command, tmp_path):
+    (tmp_path / "k.cu").write_text(MASKED)
+    (tmp_path / "two.txt").write_text("1 2\n")
+
+    def listed(*flags, status=0):
+        done = command("tune", "k.cu", "--list", *MASKED_FLAGS, *flags, status=status)
+        return " ".join((done.stdout + done.stderr).split())
+
+    question = listed(status=2)
+    assert (
+        "Unclear: the constant mask is set by no code here; add --arg mask=fill:random" in question
+    )
+    assert "`tune -- COMMAND`" in question
+    assert "unused" not in question
+    answer = listed("--arg", "mask=fill:1..2", "--shared", "4*reach")
+    for words in ("mask random in 1..2", "length (50)", "sorted, 0..(50)-1", "4*(50) bytes"):
+        assert words in answer
+    assert "mask is given 2 values, but holds 3" in listed("--arg", "mask=two.txt", status=2)
+    assert "is empty" in listed("--arg", "mask=fill:1", "--arg", "at=fill:5..4", status=2)
+
+
+def test_constants_and_ranges_reach_the_kernel(gpu):
+    x, mask = np.arange(50, dtype="f4"), np.float32([1, 2, 3])
+    args = {"reach": 50, "at": "fill:7..7", "x": x, "mask": mask}
+    expected = 4 * 7 * np.resize(mask, 999)
+    report = be.tune(MASKED, args=args, size=999, expect={"y": expected}, block=[64, 128])
+    assert [each["verified"] for each in report.results] == [True, True]
+
+
+def test_what_tensor_cores_load_is_not_guessed():
+    source = """
+        #include <mma.h>
+        using namespace nvcuda::wmma;
+        __global__ void k(const half* a, float* c, int n) {
+          fragment<matrix_a, 16, 16, 16, half, row_major> x; fragment<matrix_b, 16, 16, 16, half, row_major> y;
+          fragment<accumulator, 16, 16, 16, float> z; fill_fragment(z, 0);
+          load_matrix_sync(x, a + 256 * blockIdx.x, 16); load_matrix_sync(y, a, 16); mma_sync(z, x, y, z);
+          store_matrix_sync(c + 256 * blockIdx.x, z, 16, mem_row_major); }"""
+    assert "add --block" in be.kernels(source).verdict
+
+
+def test_bindings_need_no_pytorch_and_code_may_need_cpp17():
+    source = f"""
+        #include <cmath>
+        #include <torch/extension.h>
+        using namespace std;
+        __device__ float lerp(float a, float b, float t) {{ return a + t * (b - a); }}
+        __global__ void k(float* a, int n) {{ {I} int concept = 1; if (i < n) a[i] = lerp(a[i], concept, .5f); }}
+        #define BIND(name) void name(torch::Tensor a) {{ k<<<1, 1>>>(a.data_ptr<float>(), 1); }}
+        BIND(first)
+        BIND(second)
+        PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{ m.def("first", &first); }}
+    """
+    assert be.kernels(source).verdict == "10 settings to try."
+
+
+NARROW = f"""
+    #include <cuda_bf16.h>
+    #include <cuda_fp16.h>
+    struct Step {{ char sign; double size; int count; }};
+    __global__ void k(const half2* x, nv_bfloat16* y, half scale, float3 v, Step step, int n) {{
+      {I} if (i < n) y[i] = float(x[i].y * scale) + v.z + step.sign * step.size * step.count; }}
+"""
+BY_VALUE = {"scale": 2, "v": "1,2,3", "step": "int8:-1,float64:0.25,int32:n"}
+
+
+def test_narrow_floats_and_structs_by_value():
+    assert "`Step step` has no value" in be.kernels(NARROW).verdict
+    assert (
+        "take 8 bytes, but `Step step` has 24"
+        in be.kernels(NARROW, args={"step": "int64:1"}).verdict
+    )
+    found = assumed(be.kernels(NARROW, args=BY_VALUE).sections[0])
+    assert (found["x"], found["y"]) == ("in, length n, float16, random", "out, length n, bfloat16")
+    assert (found["v"], found["step"]) == ("{1, 2, 3}", "{-1, 0.25, n}")
+
+
+def test_narrow_floats_and_structs_reach_the_kernel(gpu, rng):
+    x = rng.uniform(50, 99, 200).astype("f4")
+    right = 2 * x[1::2] + 3 - 25
+    for expected, fails in [(right, False), (1.04 * right, True)]:
+        args = {**BY_VALUE, "x": x}
+        assert (
+            be.tune(NARROW, args=args, size=100, expect={"y": expected}, block=64).failed == fails
+        )
+
+
+def test_a_cpu_twin_takes_narrow_floats_too():
+    source = f"""
+        #include <cuda_fp16.h>
+        __global__ void k(const half* x, half* y, half by, int n) {{ {I} if (i < n) y[i] = x[i] * by; }}
+        void twin(const half* x, half* y, half by, int n) {{
+          for (int i = 0; i < n; ++i) {{ y[i] = float(x[i]) * float(by); if (float(y[i]) != 0.75f) abort(); }} }}
+    """
+    report = be.compare(
+        source, cpu="twin", size=999, args={"x": "fill:1.5"}, device="cpu", budget=1
+    )
+    assert "twin on one core takes" in report.verdict

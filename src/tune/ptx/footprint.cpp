@@ -33,7 +33,7 @@ std::vector<uint64_t> parameter_values(const Plan& plan, const Variables& variab
 }
 
 int64_t element_bytes(const Argument& buffer) {
-  return int64_t{buffer.components} * size_of(buffer.dtype);
+  return int64_t{buffer.components} * size_of(buffer.stored_dtype());
 }
 
 bool is_store(const Access& access) {
@@ -81,6 +81,7 @@ int axis_of_name(std::string_view name) {
 }
 
 bool Footprint::takes_any_block(const ptx::Kernel& kernel) {
+  if (kernel.needs_whole_warps) return false;
   return std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
     return !kernel.reads[ptx::thread_x + axis] || kernel.reads[ptx::block_size_x + axis];
   });
@@ -100,16 +101,31 @@ Footprint::Footprint(const ptx::Kernel& kernel, const Plan& plan, const Paramete
     for (int axis = 0; axis < 3; ++axis)
       threads[axis] = kernel.reads[ptx::thread_x + axis] ? threads[axis] : 1;
     threads = block.value_or(threads);
+    // The product of three sizes must stay under `endless` blocks.
+    const int64_t least_unit = plan.sizes.size() >= 3 && !kernel.uses_axis(1) ? 32 : 64;
     const int64_t unit =
-        std::lcm(std::lcm(threads[0], threads[1]), std::lcm<int64_t>(threads[2], 64));
+        std::lcm(std::lcm(threads[0], threads[1]), std::lcm(threads[2], least_unit));
     Sizes sizes = plan.sizes;
     for (size_t i = 0; i < sizes.size(); ++i) sizes[i].second = unit * multiples[number][i % 6];
     Variables variables = variables_of(sizes, parameters);
-    const Index grid = {endless + 1, endless + 1, endless + 1};
     set_extents(variables, "block", threads);
     set_extents(variables, "grid", {1, 1, 1});
-    probes_.push_back({variables, {kernel, parameter_values(plan, variables), {grid, threads}}});
+    probes_.push_back(probe_at(variables, threads));
   }
+}
+
+Footprint::Probe Footprint::probe_at(const Variables& variables, const Index& block) const {
+  return {variables,
+          {kernel_,
+           parameter_values(plan_, variables),
+           {{endless + 1, endless + 1, endless + 1}, block}}};
+}
+
+bool Footprint::covers(const Binding& binding, int axis, const Coverage& coverage) const {
+  if (!kernel_.reads[ptx::block_x + axis] || !coverage.is_guarded || coverage.strides) return true;
+  const Probe probe = probe_at(binding.variables, binding.geometry.block);
+  return active_blocks(probe, axis, coverage.is_by_stores).value_or(0) <=
+         binding.geometry.grid[axis];
 }
 
 std::optional<Footprint::Strides> Footprint::strides(const Probe& probe, int axis) const {
@@ -156,7 +172,8 @@ std::optional<Index> Footprint::implied_block() const {
       return std::nullopt;
     if (!accesses.empty()) break;
   }
-  return block;
+  return block[0] * block[1] * block[2] <= 1024 && !kernel_.needs_whole_warps ? std::optional(block)
+                                                                              : std::nullopt;
 }
 
 /// Empty where blocks never stop making such accesses, or none does.
@@ -186,7 +203,7 @@ std::vector<std::string> Footprint::steps_along(int axis) const {
   std::vector<std::string> steps;
   if (kernel_.reads[ptx::thread_x + axis]) {
     steps = {block};
-    for (const int factor : {2, 4, 8, 16, 32, 3, 6})
+    for (int factor = 2; factor <= 64; ++factor)
       steps.push_back(fmt::format("{}*{}", factor, block));
     if (std::ranges::all_of(
             probes_, [&](const Probe& probe) { return probe.launch.geometry.block[axis] >= 32; }))
@@ -245,6 +262,14 @@ std::optional<Footprint::Coverage> Footprint::coverage(int axis) const {
         counts.push_back({probe.variables, *count});
     }
     if (counts.size() < probes_.size()) continue;
+    // So few blocks would fit many a count of elements for each thread.
+    if (std::ranges::max(counts, {}, &Observation::value).value <= 8) {
+      Variables variables = probes_[0].variables;
+      for (const std::string& name : size_names_) variables[name] *= 61;
+      if (const auto count =
+              active_blocks(probe_at(variables, probes_[0].launch.geometry.block), axis, by_stores))
+        counts.push_back({variables, *count});
+    }
 
     const auto accesses_with = [&](int64_t blocks) {
       ptx::Launch launch = probes_[0].launch;
@@ -255,14 +280,14 @@ std::optional<Footprint::Coverage> Footprint::coverage(int axis) const {
                       [&](const Access&) { return ++accesses > 0; });
       return accesses;
     };
-    const bool strides =
-        kernel_.reads[ptx::grid_size_x + axis] && accesses_with(1) > accesses_with(endless);
+    const bool strides = kernel_.reads[ptx::grid_size_x + axis] &&
+                         accesses_with(1) > accesses_with(endless) && accesses_with(endless) > 0;
     std::vector<std::string> extents = products_of(size_names_);
     extents.push_back(std::to_string(counts[0].value * probes_[0].launch.geometry.block[axis]));
     for (const std::string& step : steps_along(axis)) {
       for (const std::string& extent : extents) {
         if (gives_exactly(covering(extent, step), counts))
-          return Coverage{covering(extent, step), true, strides};
+          return Coverage{covering(extent, step), true, strides, by_stores};
       }
     }
     return std::nullopt;
@@ -343,7 +368,7 @@ std::string certain_overrun(const ptx::Kernel& kernel, const Plan& plan, const B
       return true;
     const Argument& buffer = plan.arguments[access.parameter];
     if (access.offset >= 0 &&
-        access.offset + access.bytes <= counts[access.parameter] * size_of(buffer.dtype))
+        access.offset + access.bytes <= counts[access.parameter] * size_of(buffer.stored_dtype()))
       return true;
     fault = fmt::format("it runs {} of {}: a thread {} {}[{}], and the length is {}",
                         access.offset < 0 ? "before the start" : "past the end", buffer.name,

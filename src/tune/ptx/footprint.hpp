@@ -25,10 +25,13 @@ class Footprint {
 
   struct Coverage {
     std::string blocks;
-    bool is_guarded = true;  ///< by a bounds check
-    bool strides = false;    ///< so any smaller grid does the same work
+    bool is_guarded = true;    ///< by a bounds check
+    bool strides = false;      ///< so any smaller grid does the same work
+    bool is_by_stores = true;  ///< else only its loads are checked
   };
   std::optional<Coverage> coverage(int axis) const;
+  /// Whether that also holds at the real size: no block beyond the grid would have work.
+  bool covers(const Binding& binding, int axis, const Coverage& coverage) const;
 
   struct Reach {
     Observations elements;  ///< one past the last that is touched
@@ -53,6 +56,7 @@ class Footprint {
     int64_t thread = 0;
   };
 
+  Probe probe_at(const Variables& variables, const ptx::Index& block) const;
   std::optional<int64_t> active_blocks(const Probe& probe, int axis, bool by_stores) const;
   std::optional<Strides> strides(const Probe& probe, int axis) const;
   std::optional<std::string> unguarded_blocks(int axis) const;

@@ -68,7 +68,8 @@ class Reader {
     kernel_.constants.emplace_back(slot_of("WARP_SZ"), 32);
   }
 
-  Kernel read(std::string_view body) {
+  Kernel read(std::string_view signature, std::string_view body) {
+    signature_ = signature;
     std::string statement;
     for (std::string_view line : split(body, "\n")) {
       statement += line.substr(0, line.find("//"));
@@ -89,6 +90,7 @@ class Reader {
     for (const auto& [at, label] : branches_)
       kernel_.code[at].offset = labels_.contains(label) ? labels_[label] : std::ssize(kernel_.code);
     trace_parameters();
+    trace_indices();
     return std::move(kernel_);
   }
 
@@ -155,6 +157,11 @@ class Reader {
     }
   }
 
+  /// Such a parameter is declared as an array of bytes. Its members are not followed.
+  bool is_aggregate(std::string_view use) const {
+    return signature_.find(fmt::format("{}[", use.substr(0, use.find_first_of("+]")))) != none;
+  }
+
   void add(std::string_view text) {
     if (text.empty() || text[0] == '.') return;
     const auto next_word = [&] {
@@ -179,21 +186,42 @@ class Reader {
     const bool is_access = instruction.opcode >= Opcode::load;
     if (is_access && space == "param") {
       const size_t own = text.find(kernel_.entry + "_param_");
-      instruction.opcode = instruction.opcode == Opcode::store
-                               ? Opcode::escape
-                               : (own == none ? Opcode::other : Opcode::parameter);
+      instruction.opcode =
+          instruction.opcode == Opcode::store
+              ? Opcode::escape
+              : (own == none || is_aggregate(text.substr(own)) ? Opcode::other : Opcode::parameter);
       if (own != none)
         instruction.offset = std::min<std::int64_t>(
             integer(text.substr(own + kernel_.entry.size() + 7)), Kernel::max_parameters - 1);
-    } else if ((is_access && (space == "local" || space == "const")) ||
-               (!is_access && instruction.results.size() > 1)) {
-      instruction.opcode = Opcode::other;
     } else if (parts[0] == "cp" || parts[0] == "wmma") {
       // They reach memory in patterns that are not followed.
       instruction.opcode = Opcode::escape;
+      kernel_.needs_whole_warps |= parts[0] == "wmma";
+    } else if ((is_access && (space == "local" || space == "const")) ||
+               (!is_access && instruction.results.size() > 1)) {
+      instruction.opcode = Opcode::other;
     }
     instruction.is_shared = space == "shared";
     kernel_.code.push_back(std::move(instruction));
+  }
+
+  /// Follows what is loaded, in the order of the code: a register that has held a sum may have lent
+  /// its first zero to a counter.
+  void trace_indices() {
+    std::vector<std::uint64_t> origins(kernel_.slots);
+    std::uint64_t indexing = 0;
+    for (const Instruction& instruction : kernel_.code) {
+      const Opcode opcode = instruction.opcode;
+      std::uint64_t origin = opcode == Opcode::load ? instruction.parameters : 0;
+      if (opcode >= Opcode::load && opcode != Opcode::escape)
+        indexing |= origins[instruction.sources[0]];
+      for (const int source : instruction.sources)
+        origin |= opcode < Opcode::load && opcode != Opcode::setp ? origins[source] : 0;
+      for (const int result : instruction.results)
+        origins[result] = origin | (instruction.guard >= 0 ? origins[result] : 0);
+    }
+    for (int i = 0; i < Kernel::max_parameters; ++i)
+      kernel_.uses[i].holds_indices = (indexing >> i & 1) != 0;
   }
 
   /// Follows each parameter through every instruction, whatever the branches.
@@ -236,10 +264,32 @@ class Reader {
   }
 
   Kernel kernel_;
+  std::string_view signature_;
   std::map<std::string, int, std::less<>> slots_;
   std::map<std::string, std::int64_t> labels_;
   std::vector<std::pair<size_t, std::string>> branches_;
 };
+
+/// From lines such as ".const .align 4 .b8 mask[100];".
+std::vector<Constant> unset_constants_in(std::string_view module) {
+  std::vector<Constant> constants;
+  for (const std::string_view line : split(module, "\n")) {
+    if (!(line.starts_with(".const ") || line.starts_with(".visible .const ")) ||
+        line.find('=') != none)
+      continue;
+    const std::vector<std::string_view> words = split(trimmed(line), " ");
+    const std::string_view name = words.back().substr(0, words.back().find_first_of("[;"));
+    const int64_t count =
+        words.back()[name.size()] == '[' ? integer(words.back().substr(name.size() + 1)) : 1;
+    const auto is_used_as = [&](const char* form) {
+      return module.find(fmt::format(fmt::runtime(form), name)) != none;
+    };
+    if (std::ranges::any_of(std::array{"[{}]", "[{}+", ", {};"}, is_used_as))
+      constants.push_back({std::string(name),
+                           count * static_cast<int64_t>(integer(words.end()[-2].substr(2))) / 8});
+  }
+  return constants;
+}
 
 }  // namespace
 
@@ -249,7 +299,10 @@ Kernel parse_kernel(std::string_view module, std::string_view entry) {
   const size_t body = module.find("\n{", at);
   const size_t end =
       std::min({module.find(".entry ", body), module.find(".func ", body), module.size()});
-  return Reader(module, entry).read(module.substr(body, end - body));
+  Kernel kernel =
+      Reader(module, entry).read(module.substr(at, body - at), module.substr(body, end - body));
+  kernel.unset_constants = unset_constants_in(module);
+  return kernel;
 }
 
 std::string_view read_address(std::string_view module, std::string_view name) {

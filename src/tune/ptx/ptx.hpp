@@ -81,6 +81,13 @@ struct Use {
   bool is_written = false;
   bool is_accumulated = false;  ///< by atomics
   bool steers = false;          ///< it reaches an address or a comparison
+  bool holds_indices = false;   ///< what is loaded through it reaches an address
+};
+
+/// A __constant__ variable that the code uses, and only a program would fill.
+struct Constant {
+  std::string symbol;
+  std::int64_t bytes = 0;
 };
 
 struct Kernel {
@@ -94,6 +101,8 @@ struct Kernel {
   std::array<Use, max_parameters> uses{};
   int widest_access = 1;
   bool has_dynamic_shared = false;
+  bool needs_whole_warps = false;  ///< for the tensor cores
+  std::vector<Constant> unset_constants;
 
   bool uses_axis(int axis) const { return reads[thread_x + axis] || reads[block_x + axis]; }
 };

@@ -78,7 +78,8 @@ std::vector<cuda::Geometry> LaunchRules::candidates(int multiprocessors) const {
   std::vector<cuda::Geometry> all;
   // Where the grid is free it matters most, and the likeliest blocks are enough to find it.
   for (size_t i = 0; strides && i < lesser<size_t>(blocks.size(), 5); ++i) {
-    for (const int each : {8, 32, 4, 16, 2, 128, 1, 512}) all.emplace_back(with_block(blocks[i])).grid[0] = each * multiprocessors;
+    for (const int each : {8, 32, 4, 16, 2, 128, 1, 512})
+      all.emplace_back(with_block(blocks[i])).grid[0] = each * multiprocessors;
   }
   for (const Block& block : blocks) all.push_back(with_block(block));
   return all;

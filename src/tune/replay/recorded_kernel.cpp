@@ -187,13 +187,16 @@ void RecordedKernel::add_build(const Parameters& parameters, const Recording& re
 }
 
 bool RecordedKernel::is_block_fixed() const {
-  return rules_.is_block_fixed() && baseline_.doubt.empty() && baseline_.overrun.empty() && least_error_ > slight_error;
+  return rules_.is_block_fixed() && baseline_.doubt.empty() && baseline_.overrun.empty() &&
+         least_error_ > slight_error;
 }
 
 std::string RecordedKernel::why_fixed() const {
   if (least_error_ <= slight_error) {
-    return fmt::format("Another block changes its result by {:.2g} of its size. That is more than usual, but a long sum can lose as much to rounding: --tolerance {:.1g} would accept it.",
-                       least_error_, 4 * least_error_);
+    return fmt::format(
+        "Another block changes its result by {:.2g} of its size. That is more than usual, but a "
+        "long sum can lose as much to rounding: --tolerance {:.1g} would accept it.",
+        least_error_, 4 * least_error_);
   }
   const int64_t blocks = recording_.grid[0] * recording_.grid[1] * recording_.grid[2];
   if (blocks > 1 && baseline_.written <= 4 * blocks && 2 * baseline_.written >= blocks &&

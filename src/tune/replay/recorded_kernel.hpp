@@ -52,7 +52,7 @@ class RecordedKernel {
   std::vector<Record> records_;             ///< of those, and then of other builds
   std::vector<std::string> notes_;
   int64_t other_blocks_ = 0;  ///< that were tried to find the rules
-  double least_error_ = 1;  ///< of those that were wrong
+  double least_error_ = 1;    ///< of those that were wrong
   int crashes_ = 0;
   bool is_kept_ = false;
 };

@@ -81,7 +81,8 @@ Type type_of(double code) {
             static_cast<int>(number / 1000)};
   if (kind == 1) type.dtype = DType::boolean;
   if (kind == 2 || kind == 3) type.dtype = integer_dtype(size, kind == 2);
-  if (kind == 4) type.dtype = size == 4 ? DType::float32 : DType::float64;
+  if (kind >= 4) type.dtype = size == 8 ? DType::float64 : DType::float32;
+  if (kind >= 5) type.narrowing = kind == 5 ? Narrowing::float16 : Narrowing::bfloat16;
   return type;
 }
 
@@ -143,9 +144,21 @@ std::string Compiler::write(const std::string& text, const std::vector<std::stri
   return path;
 }
 
-std::string Compiler::run(const std::vector<std::string>& arguments, const char* standard) {
+std::string Compiler::run(const std::vector<std::string>& arguments, bool prefers_17) {
+  std::string errors;
+  for (const int standard : {prefers_17 ? 17 : 20, prefers_17 ? 20 : 17}) {
+    try {
+      return run_as(standard, arguments);
+    } catch (const FileError& error) {
+      if (errors.empty()) errors = error.what();
+    }
+  }
+  throw FileError(errors);
+}
+
+std::string Compiler::run_as(int standard, const std::vector<std::string>& arguments) {
   std::vector<std::string> command = command_;
-  command.push_back(fmt::format("-std={}", standard));
+  command.push_back(fmt::format("-std=c++{}", standard));
   command.insert(command.end(), arguments.begin(), arguments.end());
   Process nvcc(command, Process::Channel::output);
   std::string output;
@@ -229,15 +242,7 @@ std::string Compiler::program(const std::string& text, const std::vector<std::st
                                      {"omp.h", "-Xcompiler=-fopenmp"}}) {
     if (includes(text, header)) arguments.emplace_back(flag);
   }
-  try {
-    run(arguments, "c++17");
-  } catch (const FileError& as_17) {
-    try {
-      run(arguments, "c++20");
-    } catch (const FileError&) {
-      throw as_17;  // NOLINT(misc-throw-by-value-catch-by-reference): nvcc's own default
-    }
-  }
+  run(arguments, true);
   return path + ".out";
 }
 

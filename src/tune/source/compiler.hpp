@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "tune/plan.hpp"
 #include "tune/ptx/ptx.hpp"
 #include "tune/source/source.hpp"
 
@@ -18,6 +19,7 @@ struct Type {
   std::optional<DType> dtype;  ///< of a number, or of the components of a vector such as float4
   int bytes = 0;
   std::optional<double> default_value;
+  Narrowing narrowing = Narrowing::none;
 };
 
 struct Compiled {
@@ -58,7 +60,9 @@ class Compiler {
  private:
   std::string write(const std::string& text, const std::vector<std::string>& macros,
                     bool has_probe = true);
-  std::string run(const std::vector<std::string>& arguments, const char* standard = "c++20");
+  /// Code may suit only one of the two standards. The errors are those of the first.
+  std::string run(const std::vector<std::string>& arguments, bool prefers_17 = false);
+  std::string run_as(int standard, const std::vector<std::string>& arguments);
   Compiled describe(const std::string& path, const Function& function, std::string& module);
 
   std::filesystem::path folder_;

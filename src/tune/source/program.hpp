@@ -44,6 +44,9 @@ class Program {
   Program& operator=(const Program&) = delete;
 
   const Function& function() const { return *kernel_.function; }
+  std::optional<DType> element_type(const std::string& variable) const {
+    return kernel_.source->element_type(variable);
+  }
   std::string folder() const { return folder_.path(); }
   const std::vector<Parameters>& combinations() const { return combinations_; }
 

@@ -133,6 +133,11 @@ void Source::add_directive(const Token& directive) {
   const std::vector<Token> words = inside(directive);
   if (words.size() >= 2 && words[0] == "define") {
     items_.push_back({Item::Kind::macro, {&directive, 1}, {words[1].text}});
+    const auto has = [&](const char* word) {
+      return std::ranges::count(words, word, &Token::text) > 0;
+    };
+    if ((has("torch") || has("pybind11")) && !has("__global__"))
+      binding_macros_.insert(words[1].text);
   } else if (words.size() == 3 && words[0] == "line") {
     std::istringstream(text_of(Tokens(words).subspan(1))) >> marked_line_ >>
         std::quoted(marked_file_);
@@ -143,8 +148,20 @@ void Source::add_directive(const Token& directive) {
   }
 }
 
+/// Whether calling it declares only what Python needs to reach a kernel.
+bool Source::is_binding(std::string_view macro) const {
+  return macro.starts_with("PYBIND11_") || macro.starts_with("TORCH_LIBRARY") ||
+         binding_macros_.contains(macro);
+}
+
 size_t Source::add_declaration(size_t first, const std::string& scope) {
   const Tokens rest = Tokens(tokens_).subspan(first);
+  if (rest.size() > 1 && rest[1] == "(" && is_binding(rest[0].text)) {
+    size_t last = closing(rest, 1);
+    if (last + 1 < rest.size() && rest[last + 1] == "{") last = closing(rest, last + 1);
+    items_.push_back({Item::Kind::unneeded, rest.first(std::min(last + 1, rest.size()))});
+    return first + items_.back().tokens.size();
+  }
   size_t at = rest[0] == "template" && rest.size() > 1 && rest[1] == "<" ? closing(rest, 1) + 1 : 0;
   const size_t head = at;
   size_t open = 0;  // of a function's parameters
@@ -165,7 +182,7 @@ size_t Source::add_declaration(size_t first, const std::string& scope) {
       std::min(at < rest.size() && rest[at] == "}" && !has_body ? at : at + 1, rest.size());
   Item item{Item::Kind::other, rest.first(length)};
   if (rest[0] == "template" && head == 0) {
-    item.kind = Item::Kind::instantiation;
+    item.kind = Item::Kind::unneeded;
   } else if (open > 0 && std::ranges::count(rest.first(open), "operator", &Token::text) == 0 &&
              rest[0] != "typedef" && closing(rest, open) < length) {
     add_function(item, open, scope, has_body);
@@ -240,6 +257,21 @@ std::string Source::without(const std::set<std::string>& overridden) const {
     if (is_among(item, overridden)) blank_out(item, text);
   }
   return text;
+}
+
+std::optional<DType> Source::element_type(const std::string& variable) const {
+  for (const Item& item : items_) {
+    if (item.kind != Item::Kind::other || std::ranges::count(item.names, variable) == 0) continue;
+    const auto has = [&](const char* word) {
+      return std::ranges::count(item.tokens, word, &Token::text) > 0;
+    };
+    if (has("float") || has("double")) return has("float") ? DType::float32 : DType::float64;
+    for (const auto& [word, bytes] :
+         {std::pair("char", 1), {"short", 2}, {"long", 8}, {"int", 4}, {"unsigned", 4}}) {
+      if (has(word)) return integer_dtype(bytes, !has("unsigned"));
+    }
+  }
+  return std::nullopt;
 }
 
 std::vector<std::string> Source::names_for(int64_t number) const {

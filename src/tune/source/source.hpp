@@ -1,6 +1,7 @@
 // A translation unit as a list of declarations, from which what a function needs can be cut out.
 #pragma once
 
+#include <breakeven/dtype.hpp>
 #include <map>
 #include <set>
 
@@ -54,12 +55,15 @@ class Source {
   /// The whole text, less its own definitions of these names.
   std::string without(const std::set<std::string>& overridden) const;
 
+  /// Of a variable that is declared with C's own words for its type.
+  std::optional<DType> element_type(const std::string& variable) const;
+
   /// The macros and constants that are defined as this number.
   std::vector<std::string> names_for(int64_t number) const;
 
  private:
   struct Item {
-    enum class Kind : std::uint8_t { kept, macro, function, other, instantiation };
+    enum class Kind : std::uint8_t { kept, macro, function, other, unneeded };
     Kind kind = Kind::kept;
     Tokens tokens;
     std::vector<std::string_view> names;
@@ -69,6 +73,7 @@ class Source {
 
   static bool is_among(const Item& item, const std::set<std::string>& names);
   void blank_out(const Item& item, std::string& text) const;
+  bool is_binding(std::string_view macro) const;
   size_t add_declaration(size_t first, const std::string& scope);
   void add_function(Item& item, size_t open, const std::string& scope, bool is_defined);
   void add_directive(const Token& directive);
@@ -77,6 +82,7 @@ class Source {
   std::vector<Token> tokens_;
   std::vector<Item> items_;
   std::vector<Function> functions_;
+  std::set<std::string_view> binding_macros_;
   std::map<std::string, int> by_signature_;
   /// The defaults that prototypes give, by the function's name and its count of parameters.
   std::map<std::pair<std::string, size_t>, std::vector<std::string>> defaults_;

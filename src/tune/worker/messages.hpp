@@ -54,13 +54,13 @@ struct Outcome {
 };
 
 BE_AS_JSON(Outcome, record, answer, unwritten, is_trivial)
-BE_AS_JSON(Argument, name, dtype, value, is_buffer, components, is_read, is_written, fill, reduce,
-           data_file, given_count, expected_file)
+BE_AS_JSON(Argument, name, dtype, value, is_buffer, components, is_read, is_written, fill,
+           is_sorted, reduce, data_file, given_count, expected_file, narrowing, members)
 BE_AS_JSON(CpuArgument, argument, value, dtype)
 BE_AS_JSON(CpuCall, name, library, arguments, result, is_parallel)
-BE_AS_JSON(Plan, kernel, arguments, sizes, cpu, loops, tolerance, kernel_timeout, cpu_timeout,
-           folder)
-BE_AS_JSON(Setting, cubin, ptx, entry, alignment, parameters, block, grid, shared)
+BE_AS_JSON(Plan, kernel, arguments, constants, sizes, cpu, loops, tolerance, kernel_timeout,
+           cpu_timeout, folder)
+BE_AS_JSON(Setting, cubin, ptx, entry, alignment, parameters, block, grid, shared, constants)
 
 inline std::string as_line(const Json& message) {
   return message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";

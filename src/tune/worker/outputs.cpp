@@ -10,6 +10,32 @@
 
 namespace breakeven::tuning {
 
+namespace {
+
+Array values_in(const Argument& argument, const ConstView& buffer) {
+  Array values(buffer.shape, argument.dtype);
+  if (argument.narrowing == Narrowing::none) {
+    copy(buffer, values);
+    return values;
+  }
+  measure::poison(values);
+  for (int64_t i = 0; i < buffer.shape[0]; ++i) {
+    if (!measure::is_poison(buffer, i))
+      values.data<float>()[i] =
+          widened(static_cast<const uint16_t*>(buffer.data)[i], argument.narrowing);
+  }
+  return values;
+}
+
+double allowance_for(const Argument& argument, int64_t terms) {
+  if (argument.narrowing == Narrowing::none)
+    return measure::rounding_allowance(argument.dtype, terms);
+  // Two units in the last place: such sums are kept wider, and rounded once.
+  return argument.narrowing == Narrowing::float16 ? 0x1p-9 : 0x1p-6;
+}
+
+}  // namespace
+
 Array reduced(const Argument& argument, const ConstView& values) {
   if (argument.reduce == "sum")
     return sum(values, {std::nullopt, true},
@@ -32,9 +58,8 @@ Outputs outputs_of(const Plan& plan, measure::Arrays buffers) {
     if (!argument.is_buffer) continue;
     const View& buffer = buffers[next++];
     if (!argument.is_written) continue;
-    outputs[i] =
-        argument.reduce.empty() ? Array(buffer.shape, buffer.dtype) : reduced(argument, buffer);
-    if (argument.reduce.empty()) copy(buffer, outputs[i]);
+    outputs[i] = values_in(argument, buffer);
+    if (!argument.reduce.empty()) outputs[i] = reduced(argument, outputs[i]);
   }
   return outputs;
 }
@@ -62,8 +87,7 @@ std::string differences(const Plan& plan, const Outputs& found, const Outputs& k
   for (size_t i = 0; i < found.size(); ++i) {
     if (found[i].shape().empty() || known[i].shape().empty()) continue;
     const Argument& argument = plan.arguments[i];
-    const double relative =
-        plan.tolerance > 0 ? plan.tolerance : measure::rounding_allowance(argument.dtype, terms);
+    const double relative = plan.tolerance > 0 ? plan.tolerance : allowance_for(argument, terms);
     const std::string name = argument.reduce.empty()
                                  ? argument.name
                                  : fmt::format("the {} of {}", argument.reduce, argument.name);

@@ -6,6 +6,7 @@
 #include <breakeven/operations.hpp>
 #include <cmath>
 #include <cstring>
+#include <random>
 
 #include "core/files.hpp"
 #include "core/host_copy.hpp"
@@ -33,28 +34,55 @@ void fill_with(uint64_t bits, const View& out) {
   host_copy({&bits, out.dtype, out.shape, {0}}, out);
 }
 
+/// Sorted ones start and end with the range, as the offsets of a sparse matrix do.
+void fill_in_range(const View& out, std::pair<double, double> ends, bool is_sorted, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<double> values(out.shape[0]);
+  std::uniform_real_distribution any(ends.first, ends.second + (is_float(out.dtype) ? 0 : 1));
+  for (double& value : values)
+    value = is_float(out.dtype) ? any(random) : lesser(ends.second, std::floor(any(random)));
+  if (is_sorted && !values.empty()) {
+    std::ranges::sort(values);
+    values.back() = ends.second;
+    values.front() = ends.first;
+  }
+  visit(out.dtype, [&](auto tag) {
+    std::ranges::transform(values, static_cast<BE_TYPE(tag)*>(out.data),
+                           cast_element<BE_TYPE(tag), double>);
+  });
+}
+
 /// The parameters' values, with a place for each pointer, and the addresses of them all.
 class Frame {
  public:
-  void add_number(uint64_t bits) { values_.push_back(bits); }
+  void add_value(std::vector<uint8_t> bytes) { values_.push_back(std::move(bytes)); }
   void add_pointer(size_t buffer) {
     pointers_.emplace_back(values_.size(), buffer);
-    values_.push_back(0);
+    values_.emplace_back(sizeof(void*));
   }
 
   void** addresses(Arrays buffers) {
     for (const auto& [place, buffer] : pointers_)
-      values_[place] = reinterpret_cast<uintptr_t>(buffers[buffer].data);
+      std::memcpy(values_[place].data(), static_cast<const void*>(&buffers[buffer].data),
+                  sizeof(void*));
     addresses_.clear();
-    for (uint64_t& value : values_) addresses_.push_back(&value);
+    for (std::vector<uint8_t>& value : values_) addresses_.push_back(value.data());
     return addresses_.data();
   }
 
  private:
-  std::vector<uint64_t> values_;
+  std::vector<std::vector<uint8_t>> values_;
   std::vector<std::pair<size_t, size_t>> pointers_;
   std::vector<void*> addresses_;
 };
+
+Array as_stored(const Argument& argument, const Array& values) {
+  if (argument.narrowing == Narrowing::none) return values;
+  Array stored(values.shape(), DType::uint16);
+  for (int64_t i = 0; i < values.shape()[0]; ++i)
+    stored.data<uint16_t>()[i] = narrowed(values.data<float>()[i], argument.narrowing);
+  return stored;
+}
 
 size_t buffer_number(const Plan& plan, size_t parameter) {
   return std::count_if(plan.arguments.begin(),
@@ -73,11 +101,14 @@ UserJob::UserJob(Plan plan, measure::Lab& lab, std::function<void(double)> watch
 Array UserJob::input(const Argument& argument, int64_t count) const {
   if (!argument.data_file.empty()) return read_raw(argument.data_file, argument.dtype);
   Array values({count}, argument.dtype);
-  if (argument.fill == "random" || argument.fill == "normal") {
+  const uint64_t seed = std::hash<std::string>()(argument.name);
+  if (const auto ends = range_of_fill(argument, variables_of(plan_.sizes, {}))) {
+    fill_in_range(values, *ends, argument.is_sorted, seed);
+  } else if (argument.fill == "random" || argument.fill == "normal") {
     const double most =
         is_float(argument.dtype) ? 0 : static_cast<double>(range_of(argument.dtype).high);
     const double largest = std::clamp(std::sqrt(most / static_cast<double>(terms_)), 2.0, 100.0);
-    measure::fill_randomly(values, &argument - plan_.arguments.data() + 1,
+    measure::fill_randomly(values, seed,
                            {static_cast<uint64_t>(largest), argument.fill == "random"});
   } else if (argument.fill == "index") {
     visit(argument.dtype, [&](auto tag) {
@@ -97,13 +128,21 @@ Variant UserJob::kernel_variant(const Setting& setting) {
   Frame frame;
   for (size_t i = 0; i < plan_.arguments.size(); ++i) {
     const Argument& each = plan_.arguments[i];
-    each.is_buffer
-        ? frame.add_pointer(buffer_number(plan_, i))
-        : frame.add_number(bits_of(each.name, each.value, each.dtype, binding.variables));
+    each.is_buffer ? frame.add_pointer(buffer_number(plan_, i))
+                   : frame.add_value(bytes_of(each, binding.variables));
   }
   cuda::Instruments& gpu = lab_.instruments();
-  variant.run = [&gpu, frame, kernel = gpu.load_kernel(setting.cubin, setting.entry),
-                 geometry = binding.geometry](Arrays buffers) mutable {
+  const cuda::Kernel kernel = gpu.load_kernel(setting.cubin, setting.entry);
+  for (const auto& [symbol, bytes] : setting.constants) {
+    const auto given = std::ranges::find(plan_.constants, symbol, &Argument::value);
+    if (given == plan_.constants.end())
+      throw ValueError(fmt::format("it uses the constant {}, which has no value", symbol));
+    const Array values = input(*given, bytes / size_of(given->dtype));
+    gpu.copy(values.view().data, gpu.variable(setting.cubin, symbol),
+             lesser(bytes, byte_count(values)), 0);
+    gpu.wait(cuda::Wait::automatic);
+  }
+  variant.run = [&gpu, frame, kernel, geometry = binding.geometry](Arrays buffers) mutable {
     gpu.launch(kernel, geometry, frame.addresses(buffers), 0);
   };
   return variant;
@@ -121,7 +160,13 @@ std::function<void(Arrays)> UserJob::cpu_call(const Binding& binding) const {
   for (const CpuArgument& each : cpu.arguments) {
     const bool is_buffer = each.argument >= 0 && plan_.arguments[each.argument].is_buffer;
     is_buffer ? frame.add_pointer(buffer_number(plan_, each.argument))
-              : frame.add_number(bits_of(each.value, each.value, each.dtype, binding.variables));
+              : frame.add_value(bytes_of(
+                    {.name = each.value,
+                     .dtype = each.dtype,
+                     .value = each.value,
+                     .narrowing = each.argument >= 0 ? plan_.arguments[each.argument].narrowing
+                                                     : Narrowing::none},
+                    binding.variables));
   }
   const auto function = reinterpret_cast<void (*)(void**, void*)>(dlsym(library, cpu_entry));
   const int result =
@@ -149,10 +194,11 @@ measure::Workload UserJob::workload(const Setting& setting) {
     const Argument& each = plan_.arguments[i];
     if (!each.is_buffer) continue;
     const int64_t count = binding.count_of(each);
-    if (each.is_read && !inputs_.contains({i, count})) inputs_[{i, count}] = input(each, count);
-    work.operands.push_back(
-        {each.is_read ? inputs_[{i, count}].view() : View{nullptr, each.dtype, {count}, {1}},
-         each.is_read, each.is_written});
+    if (each.is_read && !inputs_.contains({i, count}))
+      inputs_[{i, count}] = as_stored(each, input(each, count));
+    work.operands.push_back({each.is_read ? inputs_[{i, count}].view()
+                                          : View{nullptr, each.stored_dtype(), {count}, {1}},
+                             each.is_read, each.is_written});
     if (each.is_written) work.blank.dtype = each.dtype;
   }
   work.blank.bytes = static_cast<double>(work.bytes_read() + work.bytes_written());
