@@ -101,22 +101,17 @@ def test_a_script_in_a_child_process(ask):
 
 @pytest.mark.usefixtures("torch")
 def test_arrays_that_share_an_allocation(ask):
-    script = (
-        """if True:
+    script = """if True:
         import cupy, torch
         x = torch.rand(100_001, device="cuda", dtype=torch.half)
         y, after = torch.empty_like(x), torch.ones_like(x)
-        code = """
-        + repr(
-            '#include <cuda_fp16.h>\nextern "C" __global__ void twice(half* x, half* y, int n) {'
-            "int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] = x[i] + x[i]; }"
-        )
-        + """
+        code = '''#include <cuda_fp16.h>
+            extern "C" __global__ void twice(half* x, half* y, int n) {
+              int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] = x[i] + x[i]; }'''
         for _ in range(5):
             cupy.RawKernel(code, "twice")((391,), (256,), (x.data_ptr(), y.data_ptr(), 100_001))
         assert torch.equal(y, 2 * x)
     """
-    )
     report = ask("tune", "--kernel", "twice", "--", sys.executable, "-c", script)
     assert [each["verified"] for each in report["launches"]] == [True] * 10
 
@@ -129,7 +124,8 @@ def test_what_is_wrong_with_a_kernel_is_said_and_the_rest_goes_on(ask, written):
         __global__ void zeros(float* out) { pause(); if (I < 1000) out[I] = 0; }
         __global__ void together(float* out) { pause(); out[I] = 1; }
         __global__ void in_graph(float* out) { pause(); out[I] = 2; }
-        __global__ void sums(const float* x, float* out) { pause(); if (I < 99999) atomicAdd(out, x[I]); }
+        __global__ void sums(const float* x, float* out) {
+          pause(); if (I < 99999) atomicAdd(out, x[I]); }
         int main() {
           float* out = on_gpu<float>(1000);
           racy<<<900, 128>>>(on_gpu<int>(9000), on_gpu(std::vector<int>(1)));
