@@ -196,7 +196,7 @@ void on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (event.kind == Kind::upload_call) {
     const auto& given = *static_cast<const cuMemcpyHtoD_v2_params*>(call.functionParams);
     // CUDA takes any of its own pointers here, and not all of those can be read.
-    CUmemorytype type{};
+    CUmemorytype type = CU_MEMORYTYPE_DEVICE;
     const bool is_readable = BE_CUDA(cuPointerGetAttribute)(
                                  &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                  reinterpret_cast<CUdeviceptr>(given.srcHost)) != CUDA_SUCCESS ||

@@ -36,7 +36,7 @@ bool Snapshot::follow(uint64_t word) {
   CUdeviceptr start = 0;
   size_t bytes = 0;
   if (BE_CUDA(cuMemGetAddressRange)(&start, &bytes, word) != CUDA_SUCCESS) return false;
-  CUmemorytype type{};
+  CUmemorytype type = CU_MEMORYTYPE_DEVICE;
   BE_CUDA(cuPointerGetAttribute)(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word);
   if (type == CU_MEMORYTYPE_HOST && bytes > mebibyte)
     throw Unrecordable("it reaches into host memory, which a replay would not time truly");

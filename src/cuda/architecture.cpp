@@ -144,7 +144,7 @@ constexpr auto kernels = std::to_array<ProductKernel>({
 
     {"cuBLAS", Operands::floats, always, float_seconds, multiply_by_cublas},
 
-    // Gains 19x.
+    // Gains 20x.
     {"an entry a thread", Operands::integers,
      [](Job job, const Rates&) { return is_stack(job) && job.fewer_lines() <= most_entry_lines; },
      stack_seconds, multiply_entries},
@@ -157,9 +157,9 @@ constexpr auto kernels = std::to_array<ProductKernel>({
     {"dots, four lines", Operands::integers,
      [](Job job, const Rates& rates) { return suits_dots(job, rates) && job.fewer_lines() > 2; },
      dot_seconds, with<multiply_dots, 4>},
-    // Gains 1.7x.
+    // Gains 1.3x.
     {"dots", Operands::integers, suits_dots, dot_seconds, with<multiply_dots, 1>},
-    // Gains 2.3x.
+    // Gains 2.2x.
     {"64 x 64 tiles", Operands::integers,
      [](Job job, const Rates& rates) {
        return fills_large_tiles(job, rates) && job.b.rows > tall_tile.width;

@@ -82,7 +82,8 @@ class Replay : public testing::Test {
   void record(const HostKernel& kernel, int earlier = 0,
               const cuda::Geometry& geometry = {{8, 1, 1}, {256, 1, 1}}) {
     device.kernel = kernel;
-    std::array<void*, 3> arguments = {&x, &y, &index};
+    std::array<void*, 3> arguments = {static_cast<void*>(&x), static_cast<void*>(&y),
+                                      static_cast<void*>(&index)};
     while (earlier-- > 0) launch(kernel, geometry, arguments.data());
     recording = {
         .entry = "kernel", .grid = geometry.grid, .block = geometry.block, .store = folder.path()};

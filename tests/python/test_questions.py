@@ -254,7 +254,7 @@ def test_the_page_draws_its_charts_offline(command, tmp_path):
         (["compare", "sum", "a", "--csv", "a"], "same place"),
         (["streams", "--streams", "1,0"], "from 1 to 128"),
         (["streams", "--wait", "nap"], "'nap'"),
-        (["tune"], "required"),
+        (["tune"], "tune needs an operation"),
     ],
 )
 def test_bad_arguments(command, arguments, message):

@@ -38,7 +38,7 @@ def test_a_busy_machine_is_named(background):
 
 
 def test_a_busy_gpu_is_named(cupy, background):
-    background("import cupy; a = cupy.ones((4096, 4096)); a @ a; " + SPIN % "(a @ a)[0, 0].item()")
+    background("import cupy; a = cupy.ones((9999, 9999)); a @ a; " + SPIN % "(a @ a)[0, 0].item()")
     assert "of its GPU" in be.tune("add", size=1e5, budget=0.5).verdict
 
 

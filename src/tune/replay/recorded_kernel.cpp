@@ -87,7 +87,7 @@ const Record& RecordedKernel::attempt(const Geometry& geometry) {
     const Json answer = channel_.ask({{"replay", "attempt"}, {"geometry", geometry}});
     const Record& record = records_.emplace_back(answer);
     if (!record.has_time() && geometry.block != rules_.original.block)
-      least_error_ = lesser(least_error_, answer["error"].get<double>());
+      least_error_ = lesser(least_error_, answer.at("error").get<double>());
     return record;
   } catch (const WorkerFailure& failure) {
     ++crashes_;

@@ -181,7 +181,7 @@ void Replayer::require_programs_result() {
     if (digest == regions[i].after) continue;
     throw ValueError(
         "it does not give the result that it gave in the program. It may read outside its arrays, "
-        "read the clock, race, or share its memory with other streams");
+        "read unset shared memory or the clock, race, or share its memory with other streams");
   }
   restore_outputs();
 }

@@ -97,7 +97,7 @@ class Worker {
       Record record = given;
       record.phases.compute = record.seconds.median;
       measure::rate_against_ceiling(lab_, {}, {}, record);
-      given = record;
+      given.update(Json(record));
     };
     if (request["replay"] == "attempt") rate(answer);
     if (request["replay"] == "race") std::ranges::for_each(answer, rate);
